@@ -1,0 +1,7 @@
+_base_ = "mmdet::_base_/default_runtime.py"
+
+custom_imports = dict(imports=["mmdet_sar"])
+randomness = dict(seed=0)
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=2), visualization=dict(type="SARVisualizationHook"))
+val_cfg = dict(type="ValLoop")
+test_cfg = dict(type="TestLoop")

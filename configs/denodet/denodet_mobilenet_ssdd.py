@@ -1,0 +1,4 @@
+_base_ = "fpn_mobilenet_ssdd.py"
+
+# Outputs 1 and 2 are P3 and P4, as in the paper.
+model = dict(neck=dict(type="TransDenoFPN", levels=(1, 2)))

@@ -1,0 +1,4 @@
+_base_ = "fpn_reppoints_r50_air_sarship.py"
+
+# As in the paper: P3 and P4, a gate for every coefficient, and no identity start.
+model = dict(neck=dict(type="TransDenoFPN", transdeno=[dict(grid_size=size, identity_init=False) for size in (64, 32)]))

@@ -1,0 +1,10 @@
+"""MMDetection for SAR and remote-sensing imagery. Importing it registers every module."""
+
+from mmdet_sar import compat
+
+compat.install()
+
+from mmdet_sar import datasets, engine, evaluation, models  # noqa: E402
+from mmdet_sar.compat.configs import config_file  # noqa: E402
+
+__all__ = ["config_file", "datasets", "engine", "evaluation", "models"]

@@ -1,0 +1,16 @@
+"""What the command line does, from Python."""
+
+from mmdet_sar.apis.detectors import load_detector, publish_weights
+from mmdet_sar.apis.explain import draw_gate
+from mmdet_sar.apis.shipped import find_checkpoint, find_config, load_config
+from mmdet_sar.compat.configs import shipped_configs
+
+__all__ = [
+    "draw_gate",
+    "find_checkpoint",
+    "find_config",
+    "load_config",
+    "load_detector",
+    "publish_weights",
+    "shipped_configs",
+]

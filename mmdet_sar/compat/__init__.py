@@ -1,0 +1,17 @@
+"""Adapts mmcv, mmengine and mmdet to today's torch. Nothing else in the package patches them."""
+
+from mmdet_sar.compat.stack import check_stack
+
+
+def install() -> None:
+    check_stack()
+
+    # mmdet's models import mmcv.ops, which needs the kernels in place.
+    from mmdet_sar.compat import kernels
+
+    kernels.install()
+
+    from mmdet_sar.compat import checkpoints, configs, distributed, inferencer, pretrained
+
+    for adapter in (checkpoints, configs, distributed, inferencer, pretrained):
+        adapter.install()

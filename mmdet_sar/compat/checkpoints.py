@@ -1,0 +1,102 @@
+"""Checkpoints that load under torch's protection and survive a killed run."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+import safetensors.torch
+from mmengine.dist import is_main_process
+from mmengine.fileio import LocalBackend
+from mmengine.hooks import CheckpointHook
+from mmengine.runner import checkpoint as mm_checkpoint
+from mmengine.runner.checkpoint import CheckpointLoader
+
+from mmdet_sar.compat.patching import wrap
+from mmdet_sar.compat.safe_pickle import allow_mmengine_objects, disarm_stored_configs
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.atomic import whole_file
+from mmdet_sar.io.model_file import read_description
+
+
+def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwargs: Any) -> Any:
+    try:
+        checkpoint = original(str(filename), *args, **kwargs)
+    except (pickle.UnpicklingError, EOFError, RuntimeError, safetensors.SafetensorError) as error:
+        called = re.search(r"GLOBAL (\S+)", str(error))
+        if called:
+            raise InputError(
+                f"{filename}: refused, because loading it would run code ({called[1]}). If you trust it, "
+                "save its state_dict alone from the environment that made it"
+            ) from error
+        cause = str(error).partition("\n")[0].partition(". ")[0] or "it is empty"
+        raise InputError(f"{filename}: is truncated or not a checkpoint ({cause}); copy it again") from error
+    disarm_stored_configs(checkpoint)
+    return checkpoint
+
+
+def load_from_local_or_safetensors(filename: str, map_location: Any = None) -> Any:
+    if not Path(filename).expanduser().is_file():
+        raise FileNotFoundError(f"{filename}: no such checkpoint; check the path")
+    if filename.endswith(".safetensors"):
+        path = Path(filename).expanduser()
+        classes = read_description(path).get("classes")
+        meta = {"dataset_meta": {"classes": tuple(classes)}} if classes else {}
+        return {"state_dict": safetensors.torch.load_file(path), "meta": meta}
+    return mm_checkpoint.load_from_local(filename, map_location)
+
+
+def _put_whole(original: Callable[..., None], backend: LocalBackend, data: bytes, path: str | Path) -> None:
+    with whole_file(path) as draft:
+        original(backend, data, draft)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+class _DeferredRemovals:
+    """A file backend that removes nothing until told to."""
+
+    def __init__(self, backend: Any) -> None:
+        self.backend = backend
+        self.paths: list[str] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.backend, name)
+
+    def remove(self, path: str) -> None:
+        self.paths.append(path)
+
+
+def _save_before_removing(original: Callable[..., None], hook: CheckpointHook, *args: Any, **kwargs: Any) -> None:
+    """mmengine deletes the old checkpoint first, so a kill in between would leave none."""
+    deferred = hook.file_backend = _DeferredRemovals(hook.file_backend)
+    try:
+        original(hook, *args, **kwargs)
+    finally:
+        hook.file_backend = deferred.backend
+    in_use = (hook.last_ckpt, getattr(hook, "best_ckpt_path", None))
+    for path in deferred.paths:
+        if path not in in_use and is_main_process():
+            hook.file_backend.remove(path)
+
+
+def _find_latest(original: Callable[[str], str | None], work_dir: str) -> str | None:
+    """``last_checkpoint`` is rewritten in place, so a kill can leave it empty or absent."""
+    latest = original(work_dir)
+    if latest and ("://" in latest or Path(latest).exists()):
+        return latest
+    saved = [path for path in Path(work_dir).glob("*.pth") if re.fullmatch(r"(epoch|iter)_\d+", path.stem)]
+    return str(max(saved, key=lambda path: int(path.stem.partition("_")[2]))) if saved else latest or None
+
+
+def install() -> None:
+    allow_mmengine_objects()
+    CheckpointLoader.register_scheme("", load_from_local_or_safetensors, force=True)
+    wrap(CheckpointLoader, "load_checkpoint", _load)
+    wrap(LocalBackend, "put", _put_whole)
+    wrap(CheckpointHook, "_save_checkpoint_with_step", _save_before_removing)
+    wrap(CheckpointHook, "_save_best_checkpoint", _save_before_removing)
+    wrap(mm_checkpoint, "find_latest_checkpoint", _find_latest)

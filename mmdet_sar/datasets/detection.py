@@ -1,0 +1,148 @@
+"""One detection dataset for every label format."""
+
+from __future__ import annotations
+
+import logging
+import re
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from mmdet.datasets import BaseDetDataset
+from mmdet.registry import DATASETS
+from mmengine.logging import print_log
+
+from mmdet_sar.datasets.splits import copies_among, in_part
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.labels import LabelledImage, match_classes, read_class_file, read_labels
+from mmdet_sar.io.labels.files import ImageFolder, image_size
+from mmdet_sar.io.labels.reader import listed_images
+
+
+def _warn(message: str) -> None:
+    print_log(message, "current", logging.WARNING)
+
+
+@DATASETS.register_module()
+class SARDetDataset(BaseDetDataset):
+    """Images under ``data_prefix["img"]`` with the labels in ``ann_file``, a file or a folder.
+
+    Classes are matched by name to ``metainfo["classes"]``. Images with no objects are kept unless
+    ``filter_cfg`` has ``filter_empty_gt``. File arguments are relative to ``data_root``.
+
+    Args:
+        label_format: ``coco``, ``voc``, ``yolo``, ``dota``, ``nwpu`` or ``geojson``. By default the files tell.
+        label_names: What YOLO's class numbers mean: names, or a file of them.
+        class_map: Renames classes of the labels; a class mapped to None is dropped.
+        image_set: A file that lists the images to take.
+        include: Take only images whose file name, less its suffix, this regular expression is found in.
+        exclude: Leave such images out.
+        without_copies_of: A file that lists images, such as the test set. They and their copies are left out.
+        holdout: ``dict(part="train" or "val", fraction=...)`` cuts a validation part, the same in every run.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        label_format: str | None = None,
+        label_names: str | Sequence[str] | None = None,
+        class_map: Mapping[str, str | None] | None = None,
+        image_set: str | None = None,
+        include: str | None = None,
+        exclude: str | None = None,
+        without_copies_of: str | None = None,
+        holdout: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.label_format, self.label_names, self.class_map = label_format, label_names, class_map
+        self.image_set, self.include, self.exclude = image_set, include, exclude
+        self.without_copies_of, self.holdout = without_copies_of, holdout
+        kwargs.setdefault("data_prefix", {"img": ""})
+        super().__init__(*args, **kwargs)
+
+    def _under_root(self, name: str) -> Path:
+        return Path(self.data_root or "", name)
+
+    def load_data_list(self) -> list[dict]:
+        folder = Path(self.data_prefix.get("img", self.data_prefix.get("img_path", "")))
+        names = self.label_names
+        if isinstance(names, str):
+            names = read_class_file(self._under_root(names))
+        image_set = self._under_root(self.image_set) if self.image_set else None
+        labels = read_labels(self.ann_file, folder, self.label_format, names, image_set)
+        labels.raise_problems()
+        if labels.unlabelled:
+            _warn(f"Left out {len(labels.unlabelled)} image(s) with no label file, such as {labels.unlabelled[0]}")
+
+        classes = self._metainfo.get("classes") or labels.classes
+        # ("ship") is a string, and a common slip for ("ship",).
+        classes = self._metainfo["classes"] = (classes,) if isinstance(classes, str) else tuple(classes)
+        note = match_classes(labels, classes, self.ann_file, self.class_map)
+        if note:
+            _warn(note)
+        images = self._select(labels.images, folder)
+        if not images:
+            raise InputError(f"{self.ann_file}: no image is left; check image_set, include, exclude and holdout")
+        return self._data_infos(images, {name: index for index, name in enumerate(classes)})
+
+    def _select(self, images: list[LabelledImage], folder: Path) -> list[LabelledImage]:
+        if self.include:
+            images = [image for image in images if re.search(self.include, image.path.stem)]
+        if self.exclude:
+            images = [image for image in images if not re.search(self.exclude, image.path.stem)]
+        if self.without_copies_of:
+            others = listed_images(self._under_root(self.without_copies_of), ImageFolder(folder))
+            copies = copies_among(images, others)
+            print_log(f"Left out {len(copies)} copies of images in {self.without_copies_of}", "current")
+            images = [image for image in images if image.path not in copies]
+        if self.holdout:
+            images = [image for image in images if in_part(image.path, **self.holdout)]
+        return images
+
+    def _data_infos(self, images: list[LabelledImage], label_of: dict[str, int]) -> list[dict]:
+        keep_ids = all(image.id is not None for image in images)
+        infos, dropped = [], []
+        for position, image in enumerate(images, 1):
+            width, height = image.size or image_size(image.path)
+            instances = []
+            for box in image.boxes:
+                fault = box.fault(width, height)
+                if fault:
+                    dropped.append(box.problem(fault))
+                    continue
+                area = box.area or (box.x2 - box.x1) * (box.y2 - box.y1)
+                instances.append(
+                    {
+                        "bbox": list(box[:4]),
+                        "bbox_label": label_of[box.name],
+                        "ignore_flag": int(box.ignore),
+                        "area": area,
+                    }
+                )
+            infos.append(
+                {
+                    "img_id": image.id if keep_ids else position,
+                    "img_path": str(image.path),
+                    "width": width,
+                    "height": height,
+                    "instances": instances,
+                }
+            )
+        if dropped:
+            _warn(f"Left out {len(dropped)} box(es); `mmdet-sar data check` lists them. The first: {dropped[0]}")
+        return infos
+
+    def filter_data(self) -> list[dict]:
+        rules = {} if self.test_mode else self.filter_cfg or {}
+        return [
+            info
+            for info in self.data_list
+            if min(info["width"], info["height"]) >= rules.get("min_size", 0)
+            and (info["instances"] or not rules.get("filter_empty_gt"))
+        ]
+
+    def prepare_data(self, idx: int) -> Any:
+        packed = super().prepare_data(idx)
+        if isinstance(packed, dict) and hasattr(packed.get("data_samples"), "set_metainfo"):
+            # The metric reads these, so that no order of transforms can move the truth.
+            packed["data_samples"].set_metainfo({"instances": self.get_data_info(idx)["instances"]})
+        return packed

@@ -1,0 +1,60 @@
+"""Settings that make a training step on a CPU cheaper."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+from functools import partial
+from typing import Any, Callable
+
+import torch
+from mmdet.registry import HOOKS
+from mmengine.device import get_device
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from torch import Tensor
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large blocks back: each reuse would fault every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def cpu_has_bf16() -> bool:
+    """Without these instructions torch emulates bfloat16, far slower than float32."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def _in_bf16(forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
+    with torch.autocast("cpu", torch.bfloat16, enabled=torch.is_grad_enabled()):
+        return tuple(x.float() for x in forward(*args))
+
+
+@HOOKS.register_module()
+class FastCPUTrainingHook(Hook):
+    """On a CPU, train channels-last, with the backbone and neck in bfloat16 where that is native.
+
+    Heads, losses and validation stay in float32, which box coordinates need.
+
+    Args:
+        bf16: True or False overrides the choice by CPU.
+    """
+
+    def __init__(self, bf16: bool | None = None) -> None:
+        self.bf16 = cpu_has_bf16() if bf16 is None else bf16
+
+    def before_train(self, runner: Runner) -> None:
+        if get_device() != "cpu":
+            return
+        keep_freed_memory()
+        model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+        model.to(memory_format=torch.channels_last)
+        if self.bf16:
+            model.extract_feat = partial(_in_bf16, model.extract_feat)
+        runner.logger.info(f"Training channels-last in {'bfloat16' if self.bf16 else 'float32'}")

@@ -1,0 +1,68 @@
+"""``--show-dir`` for rasters of any depth and number of bands."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Sequence
+
+import cv2
+import numpy as np
+from mmdet.engine import DetVisualizationHook
+from mmdet.registry import HOOKS
+from mmdet.structures import DetDataSample
+from mmengine.runner import Runner
+from torch import Tensor
+
+from mmdet_sar.evaluation.detection_metric import scored_image
+from mmdet_sar.evaluation.matching import match
+from mmdet_sar.io.pictures import GREEN, RED, YELLOW, draw_boxes, save_picture, to_picture
+
+
+@HOOKS.register_module()
+class SARVisualizationHook(DetVisualizationHook):
+    """Draw on what the network saw: right detections green, false ones yellow, misses red (IoU 0.5)."""
+
+    def after_val_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict, outputs: Sequence[DetDataSample]
+    ) -> None:
+        step = runner.iter + batch_idx
+        if self.draw and step % self.interval == 0:
+            self._present("val_img", self._picture(data_batch["inputs"][0], outputs[0]), step)
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict, outputs: Sequence[DetDataSample]
+    ) -> None:
+        if not self.draw:
+            return
+        for inputs, sample in zip(data_batch["inputs"], outputs):
+            self._test_index += 1
+            picture = self._picture(inputs, sample)
+            if self.show or self.test_out_dir is None:
+                self._present("test_img", picture, self._test_index)
+            if self.test_out_dir is not None:
+                save_picture(picture, Path(runner.log_dir, self.test_out_dir, f"{Path(sample.img_path).stem}.png"))
+
+    def _present(self, name: str, picture: np.ndarray, step: int) -> None:
+        if self.show:
+            self._visualizer.show(picture, win_name=name, wait_time=self.wait_time)
+        else:
+            self._visualizer.add_image(name, picture, step)
+
+    def _picture(self, inputs: Tensor, sample: DetDataSample) -> np.ndarray:
+        height, width = sample.ori_shape[:2]
+        across, down = sample.get("scale_factor", (1, 1))
+        unpadded = inputs[:, : round(height * down), : round(width * across)]
+        picture = cv2.resize(to_picture(unpadded.permute(1, 2, 0).cpu().numpy()), (width, height))
+        image = scored_image(sample.to_dict())
+        matches = match(image, 0.5, self.score_thr)
+        classes = (self._visualizer.dataset_meta or {}).get("classes", ())
+        names = [f"{name if name.isascii() else index} " for index, name in enumerate(classes)]
+        draw_boxes(picture, image.true_boxes[matches.missed], RED)
+        for chosen, colour in ((matches.wrong, YELLOW), (matches.right, GREEN)):
+            captions = [
+                f"{names[label] if len(names) > max(label, 1) else ''}{score:.2f}"
+                for label, score in zip(image.labels[chosen], image.scores[chosen])
+            ]
+            # In a crowd, captions would hide the objects.
+            draw_boxes(picture, image.boxes[chosen], colour, captions if len(captions) <= 20 else ())
+        return picture

@@ -1,0 +1,1 @@
+"""Rasters, units and labels. Nothing here uses torch or mmdet."""

@@ -1,0 +1,114 @@
+"""COCO JSON, read and written."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Iterator
+
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.atomic import whole_file
+from mmdet_sar.io.labels.files import image_size, lower_keys, number
+from mmdet_sar.io.labels.model import Box, LabelledImage, Labels
+
+
+def _key(identifier: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier).strip()
+
+
+def _entries(content: dict, section: str, path: Path, labels: Labels) -> Iterator[tuple[str, str, dict]]:
+    entries = content.get(section) or []
+    if not isinstance(entries, list):
+        raise InputError(f"{path}: its {section} are not a list; export it as COCO again")
+    seen: dict[str, int] = {}
+    for position, entry in enumerate(map(lower_keys, entries)):
+        origin, key = f"{path}, {section}[{position}]", _key(entry.get("id"))
+        if entry.get("id") is None:
+            # Nothing refers to an annotation, so it can do without.
+            if section != "annotations":
+                labels.report(origin, "has no id; give it one")
+                continue
+        elif seen.setdefault(key, position) != position:
+            labels.report(origin, f"has the duplicate id {key}, as {section}[{seen[key]}] does; give each its own")
+            continue
+        yield origin, key, entry
+
+
+def _is_set(flag: object) -> bool:
+    return _key(flag).lower() in ("1", "true")
+
+
+def _box(entry: dict, name: str, origin: str) -> Box:
+    if not isinstance(entry.get("bbox"), list):
+        raise ValueError("no bbox")
+    x, y, width, height = map(number, entry["bbox"])
+    area = number(entry["area"]) if entry.get("area") else None
+    return Box(
+        x, y, x + width, y + height, name, origin, _is_set(entry.get("iscrowd")) or _is_set(entry.get("ignore")), area
+    )
+
+
+def read_coco(content: dict, path: Path) -> Labels:
+    """The paths of the result are the file names that the labels state."""
+    labels = Labels()
+    names = {
+        key: str(entry.get("name", key)).strip() for _, key, entry in _entries(content, "categories", path, labels)
+    }
+    labels.classes = list(names.values())
+    images = {}
+    for origin, key, entry in _entries(content, "images", path, labels):
+        try:
+            width, height = (int(number(entry.get(side) or 0)) for side in ("width", "height"))
+            images[key] = LabelledImage(
+                Path(entry["file_name"].strip()),
+                origin,
+                size=(width, height) if width and height else None,
+                id=entry["id"] if isinstance(entry["id"], int) else None,
+            )
+        except (KeyError, AttributeError, ValueError):
+            labels.report(origin, "needs a file_name, and numbers for its width and height; correct it")
+    for origin, _, entry in _entries(content, "annotations", path, labels):
+        image, category = _key(entry.get("image_id")), _key(entry.get("category_id"))
+        if image not in images:
+            labels.report(origin, f"its image_id {image} is not among the images; correct or remove it")
+        elif category not in names:
+            labels.report(origin, f"its category_id {category} is not among the categories; correct or remove it")
+        else:
+            try:
+                images[image].boxes.append(_box(entry, names[category], origin))
+            except ValueError:
+                labels.report(
+                    origin, "needs a bbox of four numbers (x, y, width, height) and a numeric area; correct it"
+                )
+    labels.images = list(images.values())
+    return labels
+
+
+def write_coco(labels: Labels, images_root: Path, path: Path) -> None:
+    """Number everything from 1: pycocotools scores a match to id 0 as a miss."""
+    category = {name: index for index, name in enumerate(labels.classes, 1)}
+    images: list[dict] = []
+    annotations: list[dict] = []
+    for image_id, image in enumerate(labels.images, 1):
+        width, height = image.size or image_size(image.path)
+        name = Path(os.path.relpath(image.path, images_root)).as_posix()
+        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
+        for box in image.boxes:
+            bbox = [round(value, 4) for value in (box.x1, box.y1, box.x2 - box.x1, box.y2 - box.y1)]
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": image_id,
+                    "category_id": category[box.name],
+                    "bbox": bbox,
+                    "area": box.area or round(bbox[2] * bbox[3], 4),
+                    "iscrowd": int(box.ignore),
+                }
+            )
+    categories = [{"id": index, "name": name} for name, index in category.items()]
+    with whole_file(path) as draft:
+        draft.write_text(
+            json.dumps({"info": {}, "images": images, "annotations": annotations, "categories": categories})
+        )

@@ -1,0 +1,29 @@
+"""What a safetensors model file says about itself."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+
+from mmdet_sar.errors import InputError
+
+FORMAT_VERSION = 1
+_KEY = "mmdet_sar"
+
+
+def to_metadata(**description: Any) -> dict[str, str]:
+    return {_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
+
+
+def read_description(path: str | Path) -> dict[str, Any]:
+    """Return what :func:`to_metadata` stored; nothing for others' files."""
+    with safe_open(str(path), "numpy") as file:
+        description = json.loads((file.metadata() or {}).get(_KEY, "{}"))
+    if description.get("format_version", 0) > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format {description['format_version']}, newer than this mmdet-sar reads; upgrade it"
+        )
+    return description

@@ -1,0 +1,98 @@
+"""RoIAlign (He et al. 2017) and deformable RoI pooling, which is RoIAlign with shifted bins."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn.modules.utils import _pair
+
+from mmdet_sar.ops.sampling import Tap, at_least_float32, in_layout_of, linear_taps, pixel_table, weighted_gather
+
+
+def _bin_taps(start: Tensor, length: Tensor, samples: int, size: int) -> Tap:
+    """Return the pixels and weights, (..., taps), that average ``samples`` points along one side of each bin."""
+    count = max(samples, 1)
+    steps = (torch.arange(count, dtype=start.dtype, device=start.device) + 0.5) / count
+    position = start[..., None] + steps * length[:, None, None, None]
+    # Up to a pixel outside the map a sample takes the edge's value; further out, or in an empty RoI, zero.
+    share = ((position >= -1) & (position <= size) & (samples > 0)).to(start.dtype) / count
+    taps = linear_taps(position.clamp(0, size - 1), size)
+    index = torch.cat([tap.index for tap in taps], -1)
+    weight = torch.cat([tap.weight * share for tap in taps], -1)
+
+    # Neighbouring samples share pixels, which then need reading only once.
+    first = index.amin(-1, keepdim=True)
+    span = int((index - first).max()) + 1
+    if span >= index.shape[-1]:
+        return Tap(index, weight)
+    merged = weight.new_zeros(*index.shape[:-1], span).scatter_add(-1, index - first, weight)
+    return Tap((first + torch.arange(span, device=first.device)).clamp(max=size - 1), merged)
+
+
+def roi_align(
+    x: Tensor,
+    rois: Tensor,
+    output_size: int | tuple[int, int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    aligned: bool = True,
+    shift: Tensor | None = None,
+) -> Tensor:
+    """Average (N, C, H, W) over the bins of (R, 5) RoIs, each an image number and x1, y1, x2, y2.
+
+    With ``aligned``, pixel i covers [i, i + 1) of the RoI's coordinates. A ``sampling_ratio`` of 0 takes
+    a sample for each pixel of a bin's side. ``shift``, (R, 2, rows, columns) with x before y, moves each bin
+    by that share of its RoI's size.
+    """
+    rows, columns = _pair(output_size)
+    _, channels, height, width = x.shape
+    if not len(rois):
+        # Still part of the graph, so that DDP sees no unused parameter.
+        return x.new_zeros(0, channels, rows, columns) + x[..., :0].sum() + (0 if shift is None else shift.sum())
+
+    table = pixel_table(at_least_float32(x))
+    corners = rois[:, 1:].detach().to(table.dtype) * spatial_scale - (0.5 if aligned else 0)
+    extent = corners[:, 2:] - corners[:, :2]
+    extent = extent if aligned else extent.clamp(min=1)
+    bins = extent / extent.new_tensor([columns, rows])
+    left = corners[:, 0, None, None] + bins[:, 0, None, None] * torch.arange(columns, device=x.device)
+    top = corners[:, 1, None, None] + bins[:, 1, None, None] * torch.arange(rows, device=x.device)[:, None]
+    if shift is not None:
+        moved = shift * extent[:, :, None, None]
+        left, top = left + moved[:, 0], top + moved[:, 1]
+    samples = (
+        torch.full_like(bins, sampling_ratio) if sampling_ratio > 0 else bins.nan_to_num(0, 0, 0).ceil().clamp(min=0)
+    )
+
+    # RoIs with as many samples are laid out together; one gather then serves all of them.
+    kinds = samples[:, 0].long() << 32 | samples[:, 1].long()
+    members, indices, weights, lengths = [], [], [], []
+    for kind in kinds.unique().tolist():
+        chosen = (kinds == kind).nonzero()[:, 0]
+        across = _bin_taps(left[chosen], bins[chosen, 0], kind >> 32, width)
+        down = _bin_taps(top[chosen], bins[chosen, 1], kind & (2**32 - 1), height)
+        row_start = (rois[chosen, 0].long()[:, None, None, None] * height + down.index) * width
+        members.append(chosen)
+        indices.append((row_start[..., None] + across.index[..., None, :]).flatten())
+        weights.append((down.weight[..., None] * across.weight[..., None, :]).flatten())
+        lengths.append(chosen.new_full((len(chosen) * rows * columns,), down.index.shape[-1] * across.index.shape[-1]))
+    length = torch.cat(lengths)
+    pooled = weighted_gather(table, torch.cat(indices), torch.cat(weights), length.cumsum(0) - length)
+    pooled = pooled.view(-1, rows, columns, channels)
+    if len(members) > 1:
+        pooled = pooled.index_select(0, torch.cat(members).argsort())
+    return in_layout_of(pooled.permute(0, 3, 1, 2), x).to(x.dtype)
+
+
+def deform_roi_pool(
+    x: Tensor,
+    rois: Tensor,
+    offset: Tensor | None,
+    output_size: int | tuple[int, int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    gamma: float = 0.1,
+) -> Tensor:
+    """Pool as mmcv's CUDA kernel does: each bin moves by ``gamma · offset`` of its RoI's size."""
+    shift = None if offset is None or (len(rois) and not offset.numel()) else gamma * at_least_float32(offset)
+    return roi_align(x, rois, output_size, spatial_scale, sampling_ratio, True, shift)

@@ -1,0 +1,1 @@
+"""The command line. Each command imports the library itself, so that help needs no torch."""

@@ -1,0 +1,4 @@
+from mmdet_sar_cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="mmdet-sar")

@@ -1,0 +1,30 @@
+"""Options that mean the same in every command."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+
+def _parse_bands(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(band) for band in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of band numbers such as 1,2") from None
+
+
+def output(help_text: str, required: bool = True) -> Any:
+    return click.option("-o", "--output", type=PATH, required=required, help=help_text)
+
+
+bands = click.option("--bands", callback=_parse_bands, metavar="1,2", help="Bands to read, counted from 1.")
+units = click.option(
+    "--units",
+    type=click.Choice(["intensity", "amplitude", "db", "complex"], case_sensitive=False),
+    help="What the pixels measure. It wins over what the file says.",
+)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
