@@ -18,10 +18,10 @@ def sample(name, truth, found):
 
 
 def score(samples, **options):
-    metric = SARDetMetric(prefix="", **options)
+    metric = SARDetMetric(**options)
     metric.dataset_meta = {"classes": ("a", "b", "c")}
     metric.process(None, samples)
-    return metric.evaluate(len(samples))
+    return {name[len("sar/") :]: value for name, value in metric.evaluate(len(samples)).items()}
 
 
 def by_pycocotools(samples):

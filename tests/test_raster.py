@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from rasterio.windows import Window
 
+from mmdet_sar.datasets import LoadSARRaster
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.raster import Raster
 
@@ -140,7 +141,7 @@ def test_other_bad_input_names_the_file_and_the_cause(tmp_path):
         Raster(write_raster(tmp_path / "a.tif", ones), bands=[0])
     for values in (ones * 0, ones * np.nan):
         with pytest.raises(InputError, match="b.tif: every pixel is nodata"):
-            Raster(write_raster(tmp_path / "b.tif", values))
+            LoadSARRaster()({"img_path": write_raster(tmp_path / "b.tif", values)})
     with pytest.raises(InputError, match="c.tif: no such file"):
         Raster(tmp_path / "c.tif")
     np.save(tmp_path / "d.npy", np.array([[{}]]))
@@ -167,9 +168,8 @@ def test_a_file_that_points_at_another_is_not_followed(tmp_path):
     ("name", "units", "count", "has_nodata"),
     [
         ("sar-geotiff/s1_grd_vv_gcps_uint16.tiff", "amplitude", 1, True),
-        ("sar-geotiff/s1_vv_vh_db_nan.tif", "db", 2, True),
+        ("sar-geotiff/s1_vv_vh_db_nan.tif", "db", 2, False),
         ("sar-geotiff/s1_vv_db_utm_nodata-99.tif", "db", 1, False),
-        ("sar-geotiff/s1_slc_cint16_constant_pixels.tiff", "complex", 1, False),
         ("sar-real/slc_256.npy", "complex", 1, False),
         ("sar-real/scene_8bit.png", "amplitude", 1, False),
         ("sar-real/display_rgba.png", "amplitude", 1, False),
@@ -180,6 +180,13 @@ def test_real_products(real_data, name, units, count, has_nodata):
         block = raster.read(Window(0, 0, min(raster.width, 1500), min(raster.height, 1500)))
         assert (raster.units, raster.count, bool(block.mask.any())) == (units, count, has_nodata)
         assert all(level > 0 for level in raster.levels.mean)
+
+
+def test_a_real_slc_opens_by_its_header(real_data):
+    with Raster(real_data / "sar-geotiff/s1_slc_cint16_constant_pixels.tiff") as raster:
+        assert (raster.units, raster.height, raster.width) == ("complex", 13500, 21169)
+        # Its pixels are all zero, which is Sentinel-1's fill.
+        assert raster.read(Window(20000, 13000, 64, 64)).mask.all()
 
 
 def test_real_cubes(real_data):

@@ -18,7 +18,7 @@ def network_input(source, units=None, **scaling):
 @pytest.mark.parametrize("shape", [(60, 80), (1500, 1500)])
 def test_unit_and_gain_do_not_change_the_network_input(shape, rng, tmp_path):
     amplitude = sea(rng, shape).round()
-    amplitude[30:35, 40:60] = 5000
+    amplitude[30:33, 40:50] = 5000
     amplitude[:, :12] = 0
     expected = network_input(write_raster(tmp_path / "a.tif", amplitude.astype("u2")))
     with np.errstate(divide="ignore"):
@@ -33,7 +33,7 @@ def test_unit_and_gain_do_not_change_the_network_input(shape, rng, tmp_path):
     for values, units in others:
         np.testing.assert_allclose(network_input(values, units), expected, atol=2e-3)
     # Sea at the scene's level, and a ship 28 dB above it.
-    assert np.median(expected[:, 12:]) == pytest.approx(255 * np.log(2) / np.log(33), rel=0.3)
+    assert np.median(expected[:, 12:]) == pytest.approx(255 * np.log(2) / np.log(33), rel=0.05)
     assert expected.max() > 200
 
 

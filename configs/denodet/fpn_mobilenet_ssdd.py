@@ -5,10 +5,14 @@ _base_ = [
     "../_base_/runtime.py",
 ]
 
-__mosaic = dict(type="ObjectMosaic", size=256, zoom=(0.5, 1.4), per_crop=[dict(type="RandomSARRadiometry")])
-train_dataloader = dict(
-    num_workers=1,
-    # The mosaic's pool of images lives in the worker.
-    persistent_workers=True,
-    dataset=dict(pipeline=[*_base_.read_steps, dict(type="LoadAnnotations"), __mosaic, _base_.pack_step]),
-)
+# Wide variation first, for other sensors; then little, so that box edges settle on the real images.
+__wide = dict(type="ObjectMosaic", size=256, zoom=(0.5, 1.4), per_crop=[dict(type="RandomSARRadiometry")])
+__mild = dict(__wide, zoom=(0.8, 1.2), per_crop=[dict(type="RandomSARRadiometry", gain=2, gamma=1.15, speckle_prob=0.05)])
+__read = [*_base_.read_steps, dict(type="LoadAnnotations")]
+
+# The mosaic's pool of images lives in the worker.
+train_dataloader = dict(num_workers=1, persistent_workers=True, dataset=dict(pipeline=[*__read, __wide, _base_.pack_step]))
+custom_hooks = [
+    *_base_.custom_hooks,
+    dict(type="PipelineSwitchHook", switch_epoch=26, switch_pipeline=[*__read, __mild, _base_.pack_step]),
+]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import pickle
 import re
@@ -25,7 +26,10 @@ from mmdet_sar.io.model_file import read_description
 def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwargs: Any) -> Any:
     try:
         checkpoint = original(str(filename), *args, **kwargs)
-    except (pickle.UnpicklingError, EOFError, RuntimeError, safetensors.SafetensorError) as error:
+    except (pickle.UnpicklingError, EOFError, RuntimeError, OSError, safetensors.SafetensorError) as error:
+        # torch seeks before the start of some truncated files; other OS errors are about the path.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         called = re.search(r"GLOBAL (\S+)", str(error))
         if called:
             raise InputError(

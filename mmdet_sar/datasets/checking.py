@@ -100,6 +100,7 @@ def check_data(
     for image in progress(report.images):
         try:
             with Raster(image.path, bands, units) as raster:
+                raster.require_data()
                 same_pixels[pixel_digest(raster)][image.path] = None
         except InputError as error:
             report.problems.append(Problem(image.origin, f"its image is unreadable: {error}"))

@@ -11,7 +11,7 @@ from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 from mmengine.logging import print_log
 
-from mmdet_sar.datasets.splits import copies_among, in_part
+from mmdet_sar.datasets.splits import copies_among, holdout_part
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.labels import LabelledImage, match_classes, read_class_file, read_labels
 from mmdet_sar.io.labels.files import ImageFolder, image_size
@@ -56,7 +56,6 @@ class SARDetDataset(BaseDetDataset):
         self.label_format, self.label_names, self.class_map = label_format, label_names, class_map
         self.image_set, self.include, self.exclude = image_set, include, exclude
         self.without_copies_of, self.holdout = without_copies_of, holdout
-        kwargs.setdefault("data_prefix", {"img": ""})
         super().__init__(*args, **kwargs)
 
     def _under_root(self, name: str) -> Path:
@@ -95,7 +94,7 @@ class SARDetDataset(BaseDetDataset):
             print_log(f"Left out {len(copies)} copies of images in {self.without_copies_of}", "current")
             images = [image for image in images if image.path not in copies]
         if self.holdout:
-            images = [image for image in images if in_part(image.path, **self.holdout)]
+            images = holdout_part(images, **self.holdout)
         return images
 
     def _data_infos(self, images: list[LabelledImage], label_of: dict[str, int]) -> list[dict]:

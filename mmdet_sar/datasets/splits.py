@@ -42,10 +42,16 @@ def copies_among(images: Sequence[LabelledImage], others: Iterable[Path]) -> set
     return {path for path, size in sizes.items() if size in by_size and digest(path) in known}
 
 
-def in_part(path: Path, part: str, fraction: float) -> bool:
-    """Deal an image to ``"train"`` or ``"val"`` by its first megabyte, so that copies stay together."""
+def _draw(path: Path) -> float:
+    with path.open("rb") as file:
+        return int.from_bytes(hashlib.sha256(file.read(2**20)).digest()[:4], "big") / 2**32
+
+
+def holdout_part(images: Sequence[LabelledImage], part: str, fraction: float) -> list[LabelledImage]:
+    """Deal images to ``"train"`` or ``"val"`` by their first megabyte, so that copies of a file stay together."""
     if part not in ("train", "val") or not 0 < fraction < 1:
         raise InputError(f"holdout has part={part!r}, fraction={fraction}; use 'train' or 'val', and between 0 and 1")
-    with path.open("rb") as file:
-        draw = int.from_bytes(hashlib.sha256(file.read(2**20)).digest()[:4], "big") / 2**32
-    return (draw < fraction) == (part == "val")
+    draws = [_draw(image.path) for image in images]
+    # However few the images, each part gets one.
+    limit, highest = max(fraction, min(draws, default=0)), max(draws, default=0)
+    return [image for image, draw in zip(images, draws) if (draw <= limit and draw < highest) == (part == "val")]

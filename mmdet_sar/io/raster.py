@@ -73,6 +73,7 @@ class Raster:
     def units(self) -> str:
         """The unit of the values. Raises if neither the caller, the file nor the values tell."""
         if self.known_units is None:
+            self.require_data()
             doubt = "amplitude or intensity" if self.source.dtype.kind == "f" else "signed samples or scaled dB"
             raise InputError(
                 f"{self.name}: its values could be {doubt}, and the file does not say; "
@@ -85,7 +86,12 @@ class Raster:
         """Statistics of the scene. A tile that was cut from one carries them in a tag."""
         if LEVELS_TAG in self.source.tags:
             return SceneLevels.from_tag(self.source.tags[LEVELS_TAG]).select([band - 1 for band in self.bands])
+        self.require_data()
         return SceneLevels.measure(unit_rules.to_amplitude(self._join_pairs(self._sample), self.units))
+
+    def require_data(self) -> None:
+        if not self._sample.size:
+            raise InputError(f"{self.name}: every pixel is nodata; check the export, or choose other --bands")
 
     def read(self, window: Window | None = None) -> np.ma.MaskedArray:
         """Return (C, H, W) values in the file's unit, masked wherever there is no data."""
@@ -125,9 +131,7 @@ class Raster:
 
     def _interpret(self, units: str | None, may_be_grey: bool) -> None:
         source = self.source
-        self._sample = self._take_sample()
-        values = self._sample.filled(0)
-        if may_be_grey and len(self.bands) == 3 and (values[1:] == values[0]).all():
+        if may_be_grey and len(self.bands) == 3 and (np.diff(self._sample.filled(0), axis=0) == 0).all():
             self.bands, self._sample = self.bands[:1], self._sample[:1]
             self._whole = None if self._whole is None else self._whole[:1]
 
@@ -163,22 +167,19 @@ class Raster:
         """In a plain 8-bit picture black is a value; a file with a nodata tag has said what is not."""
         return self.source.nodata is None and (self.source.dtype != np.uint8 or bool(self.georeference))
 
-    def _take_sample(self) -> np.ma.MaskedArray:
-        """Return (C, N) stored values: every pixel of a small raster, a fixed grid of patches of a large one."""
+    @cached_property
+    def _sample(self) -> np.ma.MaskedArray:
+        """(C, N) stored values, none if all are nodata: a small raster whole, a grid of patches of a large one."""
         if self.height * self.width <= _SAMPLE_PIXELS and self.height * self.width * len(self.bands) <= 2**26:
             self._whole = self._read_stored(Window(0, 0, self.width, self.height))
             sample = self._whole.reshape(len(self.bands), -1)
-            if self._holds_data(sample).any():
-                return sample
-        else:
-            sample = np.ma.concatenate([self._data_pixels(window) for window in self._sample_windows()], 1)
-            if sample.shape[1] < _SAMPLE_SIDE**2:
-                # The grid all but missed the data, which may be one small island.
-                step = max(1, sample.shape[1] * self.height * self.width // _SAMPLE_PIXELS**2)
-                sample = np.ma.concatenate([self._data_pixels(strip)[:, ::step] for strip in self.strips()], 1)
-            if sample.size:
-                return sample
-        raise InputError(f"{self.name}: every pixel is nodata; check the export, or choose other --bands")
+            return sample if self._holds_data(sample).any() else sample[:, :0]
+        sample = np.ma.concatenate([self._data_pixels(window) for window in self._sample_windows()], 1)
+        if sample.shape[1] >= _SAMPLE_SIDE**2:
+            return sample
+        # The grid all but missed the data, which may be one small island.
+        parts = (self._data_pixels(strip) for strip in self.strips())
+        return np.ma.concatenate([part[:, :: 1 + part.size // 2**16].copy() for part in parts], 1)
 
     def _sample_windows(self) -> Iterator[Window]:
         side = _SAMPLE_SIDE if len(self.bands) <= 16 else _SAMPLE_SIDE // 4

@@ -21,7 +21,7 @@ model = dict(
         act_cfg=dict(type="ReLU"),
     ),
     bbox_head=dict(
-        type="GFLHead",
+        type="VotingGFLHead",
         num_classes=1,
         in_channels=48,
         feat_channels=32,

@@ -32,7 +32,7 @@ class LoadSARRaster(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         with Raster(results["img"] if "img" in results else results["img_path"], self.bands, self.units) as raster:
-            results.update(img=raster.read_amplitude(), scene_levels=raster.levels)
+            results.update(scene_levels=raster.levels, img=raster.read_amplitude())
         if raster.units not in self._announced:
             self._announced.add(raster.units)
             print_log(f"Reading {raster.name} as {raster.units}", "current")
