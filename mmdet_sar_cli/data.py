@@ -10,6 +10,7 @@ import click
 
 from mmdet_sar_cli import options
 from mmdet_sar_cli.messages import progress
+from mmdet_sar_cli.startup import skip_registration
 
 if TYPE_CHECKING:
     from mmdet_sar.io.labels import Labels
@@ -54,6 +55,7 @@ def data() -> None:
 
     LABELS is a file or folder of COCO, VOC, YOLO, DOTA, NWPU or GeoJSON labels.
     """
+    skip_registration()
 
 
 @data.command()

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from mmdet_sar_cli import options
+from mmdet_sar_cli.startup import skip_registration
 
 CONFIG = "denodet_tiny_simulated"
 
@@ -31,7 +32,8 @@ def _run(folder: Path, *arguments: str) -> None:
             if epoch:
                 click.echo(f"  epoch {epoch[1]}: loss {epoch[2]}")
     if process.returncode:
-        raise click.ClickException(f"mmdet-sar {arguments[0]} failed; its output is in {log}")
+        last_line = log.read_text().strip().rpartition("\n")[2]
+        raise click.ClickException(f"mmdet-sar {arguments[0]} failed, see {log}: {last_line}")
 
 
 @click.command()
@@ -39,6 +41,7 @@ def _run(folder: Path, *arguments: str) -> None:
 @click.option("--epochs", type=click.IntRange(1), help="Train for fewer epochs than the config does.")
 def demo(output: Path | None, epochs: int | None) -> None:
     """Train and test a small DenoDet on simulated ships, with no download."""
+    skip_registration()
     from mmdet_sar.datasets.simulation import write_ship_set
     from mmdet_sar.io.pictures import join_pictures
 

@@ -69,6 +69,7 @@ def show(name: str) -> None:
 
 
 @main.command()
+@click.argument("picture", type=click.Choice(["gate", "offsets"]))
 @click.argument("config")
 @click.argument("checkpoint")
 @click.argument("image", type=options.PATH)
@@ -76,13 +77,14 @@ def show(name: str) -> None:
 @options.bands
 @options.units
 @options.overwrite
-def gate(
-    config: str, checkpoint: str, image: Path, output: Path, bands: list[int] | None, units: str | None, overwrite: bool
-) -> None:
-    """Draw TransDeno's gate on IMAGE, and the features before and after it."""
-    from mmdet_sar.apis import draw_gate
+def explain(output: Path, **arguments: Any) -> None:
+    """Draw what a detector has learned, on IMAGE.
 
-    draw_gate(config, checkpoint, image, output, bands=bands, units=units, overwrite=overwrite)
+    gate: TransDeno's gate, and the features before and after it. offsets: where deformable layers sample.
+    """
+    from mmdet_sar import apis
+
+    apis.explain(output=output, **arguments)
     click.echo(f"Picture: {output}")
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from helpers import ROOT
+from label_files import write_set
 from mmengine.config import Config
 
 from mmdet_sar.apis import load_config
@@ -29,6 +30,15 @@ def test_help_and_usage_errors_need_no_torch(arguments, status, text, tmp_path):
     result = python("-m", "mmdet_sar_cli", *arguments, path=tmp_path)
     assert result.returncode == status
     assert text in result.stdout + result.stderr
+
+
+def test_data_commands_need_no_torch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit(99)")
+    for command, output in (("check", "report"), ("convert", "out.json"), ("tile", "tiles")):
+        root = tmp_path / command
+        arguments = [write_set(root, "voc"), "--images", root / "images", "-o", root / output]
+        assert python("-m", "mmdet_sar_cli", "data", command, *arguments, path=tmp_path).returncode == 0
+        assert (root / output).exists()
 
 
 def test_doctor_names_the_fix_for_a_broken_stack(tmp_path):

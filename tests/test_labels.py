@@ -71,7 +71,7 @@ def test_a_bad_line_is_named(kind, line, cause, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("no boxes here".encode(), "sea.txt:1"), ("0 1 1 1 1".encode("utf-16"), "UTF-8")]
+    ("content", "cause"), [(b"no boxes here", "sea.txt:1"), ("0 1 1 1 1".encode("utf-16"), "UTF-8")]
 )
 def test_a_file_that_is_not_labels_is_not_an_empty_image(content, cause, tmp_path):
     (write_set(tmp_path, "yolo") / "sea.txt").write_bytes(content)

@@ -156,9 +156,11 @@ def test_other_bad_input_names_the_file_and_the_cause(tmp_path):
 
 
 def test_a_file_that_points_at_another_is_not_followed(tmp_path):
-    source = f"<SimpleSource><SourceFilename>{write_raster(tmp_path / 'a.tif', np.ones((2, 2), 'u1'))}</SourceFilename></SimpleSource>"
+    other = write_raster(tmp_path / "a.tif", np.ones((2, 2), "u1"))
+    source = f"<SimpleSource><SourceFilename>{other}</SourceFilename></SimpleSource>"
     (tmp_path / "b.tif").write_text(
-        f'<VRTDataset rasterXSize="2" rasterYSize="2"><VRTRasterBand dataType="Byte" band="1">{source}</VRTRasterBand></VRTDataset>'
+        f'<VRTDataset rasterXSize="2" rasterYSize="2">'
+        f'<VRTRasterBand dataType="Byte" band="1">{source}</VRTRasterBand></VRTDataset>'
     )
     with pytest.raises(InputError, match="not a PNG, JPEG, TIFF or ENVI"):
         Raster(tmp_path / "b.tif")

@@ -37,11 +37,12 @@ def test_stock_detectors_train_resume_and_test(name, simulated_home, tmp_path):
     if "roi_head" in cfg.model:
         cfg.model.roi_head.bbox_head.fc_out_channels = 32
         cfg.model.train_cfg.rcnn.sampler.num = 32
+    cfg.model.get("roi_head", cfg.model).bbox_head.num_classes = 1
     root = simulated_home / "simulated-ships"
     for loader in (cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader):
         loader.update(num_workers=0, persistent_workers=False)
         loader.dataset.update(data_root=str(root), ann_file="test.json", data_prefix={"img": "images"}, indices=2)
-        loader.dataset.metainfo = {"classes": ("ship", *map(str, range(79)))}
+        loader.dataset.metainfo = {"classes": ("ship",)}
         next(step for step in loader.dataset.pipeline if step["type"] == "Resize")["scale"] = (64, 64)
     cfg.val_evaluator.ann_file = cfg.test_evaluator.ann_file = str(root / "test.json")
     cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
@@ -57,9 +58,10 @@ def test_stock_detectors_train_resume_and_test(name, simulated_home, tmp_path):
     assert not torch.equal(first["state_dict"][key], second["state_dict"][key])
 
     cfg.model.test_cfg.get("rcnn", cfg.model.test_cfg).score_thr = 0.0
-    cfg.test_evaluator.update(format_only=True, outfile_prefix=str(tmp_path / "found"))
+    cfg.test_evaluator.update(outfile_prefix=str(tmp_path / "found"))
     run_tool("test", cfg, tmp_path / "test", tmp_path / "epoch_2.pth")
     assert '"score"' in (tmp_path / "found.bbox.json").read_text()
+    assert 0 <= last_scores(tmp_path / "test")["coco/bbox_mAP"] <= 1
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_configs() if name.startswith(("denodet", "fpn"))])
@@ -168,6 +170,6 @@ def test_two_machines_end_with_equal_weights(simulated_home, tmp_path, monkeypat
 
 
 def test_the_demo_learns(cli, tmp_path):
-    assert "AP@0.50" in cli("demo", "-o", tmp_path, "--epochs", 5)
-    assert last_scores(tmp_path / "test")["sar/AP@0.50"] > 0.4
+    assert "AP@0.50" in cli("demo", "-o", tmp_path, "--epochs", 4)
+    assert last_scores(tmp_path / "test")["sar/AP@0.50"] > 0.7
     assert cv2.imread(str(tmp_path / "demo.png")).std() > 20

@@ -7,11 +7,15 @@ _base_ = [
 
 # Wide variation first, for other sensors; then little, so that box edges settle on the real images.
 __wide = dict(type="ObjectMosaic", size=256, zoom=(0.5, 1.4), per_crop=[dict(type="RandomSARRadiometry")])
-__mild = dict(__wide, zoom=(0.8, 1.2), per_crop=[dict(type="RandomSARRadiometry", gain=2, gamma=1.15, speckle_prob=0.05)])
+__mild = dict(
+    __wide, zoom=(0.8, 1.2), per_crop=[dict(type="RandomSARRadiometry", gain=2, gamma=1.15, speckle_prob=0.05)]
+)
 __read = [*_base_.read_steps, dict(type="LoadAnnotations")]
 
 # The mosaic's pool of images lives in the worker.
-train_dataloader = dict(num_workers=1, persistent_workers=True, dataset=dict(pipeline=[*__read, __wide, _base_.pack_step]))
+train_dataloader = dict(
+    num_workers=1, persistent_workers=True, dataset=dict(pipeline=[*__read, __wide, _base_.pack_step])
+)
 custom_hooks = [
     *_base_.custom_hooks,
     dict(type="PipelineSwitchHook", switch_epoch=26, switch_pipeline=[*__read, __mild, _base_.pack_step]),

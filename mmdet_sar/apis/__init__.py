@@ -1,12 +1,12 @@
 """What the command line does, from Python."""
 
 from mmdet_sar.apis.detectors import load_detector, publish_weights
-from mmdet_sar.apis.explain import draw_gate
+from mmdet_sar.apis.explanation import explain
 from mmdet_sar.apis.shipped import find_checkpoint, find_config, load_config
 from mmdet_sar.compat.configs import shipped_configs
 
 __all__ = [
-    "draw_gate",
+    "explain",
     "find_checkpoint",
     "find_config",
     "load_config",

@@ -40,7 +40,10 @@ def _build(cfg: Config) -> BaseDetector:
     init_default_scope(cfg.get("default_scope", "mmdet"))
     model = revert_sync_batchnorm(MODELS.build(cfg.model)).eval()
     model.cfg = cfg
-    model.dataset_meta = dict(cfg.get("test_dataloader", {}).get("dataset", {}).get("metainfo") or {})
+    dataset = (cfg.get("test_dataloader") or {}).get("dataset", {})
+    while "dataset" in dataset or "datasets" in dataset:
+        dataset = dataset.get("dataset") or dataset["datasets"][0]
+    model.dataset_meta = dict(dataset.get("metainfo") or {})
     return model
 
 

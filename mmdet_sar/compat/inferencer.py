@@ -7,6 +7,7 @@ from typing import Any, Callable
 import numpy as np
 from mmcv.transforms import Compose
 from mmdet.apis import DetInferencer
+from mmdet.utils import get_test_pipeline_cfg
 
 from mmdet_sar.compat.patching import wrap
 
@@ -18,7 +19,7 @@ def _as_results(source: Any) -> dict:
 
 
 def _init_pipeline(original: Callable[..., Compose], inferencer: DetInferencer, cfg: Any) -> Compose:
-    steps = cfg.test_dataloader.dataset.pipeline
+    steps = get_test_pipeline_cfg(cfg)
     if not str(steps[0]["type"]).endswith("LoadSARRaster"):
         return original(inferencer, cfg)
     return Compose([_as_results, *steps])

@@ -40,10 +40,9 @@ def adapt_stem(weight: Tensor, bands: int) -> Tensor:
 
 
 def _fit_to_module(module: nn.Module, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
-    if hasattr(module, "rename_pretrained_key"):
-        renamed = {module.rename_pretrained_key(key): value for key, value in state.items()}  # type: ignore[operator]
-        state.clear()
-        state.update({key: value for key, value in renamed.items() if key in module.state_dict()})
+    rename = getattr(module, "rename_pretrained_key", str)
+    for key in list(state):
+        state[rename(key)] = state.pop(key)
     stem = next(((name, weight) for name, weight in module.named_parameters() if weight.ndim == 4), None)
     if stem is not None and stem[0] in state and state[stem[0]].shape[1] == 3 != stem[1].shape[1]:
         state[stem[0]] = adapt_stem(state[stem[0]], stem[1].shape[1])

@@ -32,7 +32,7 @@ class SARDetDataset(BaseDetDataset):
     Args:
         label_format: ``coco``, ``voc``, ``yolo``, ``dota``, ``nwpu`` or ``geojson``. By default the files tell.
         label_names: What YOLO's class numbers mean: names, or a file of them.
-        class_map: Renames classes of the labels; a class mapped to None is dropped.
+        class_map: Renames classes of the labels; a class mapped to None is dropped. ``"*"`` is any other.
         image_set: A file that lists the images to take.
         include: Take only images whose file name, less its suffix, this regular expression is found in.
         exclude: Leave such images out.

@@ -11,7 +11,6 @@ from affine import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.windows import Window
-from scipy.interpolate import RBFInterpolator
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ class Georeference:
         if self.transform is not None:
             matrix = np.reshape(tuple(~self.transform), (3, 3))
             return self._unwrapped(points, self.transform.c) @ matrix[:2, :2].T + matrix[:2, 2]
+        from scipy.interpolate import RBFInterpolator  # Slow to import, and seldom needed.
+
         ground = self._unwrapped(np.array([(p.x, p.y) for p in self.gcps]), self.gcps[0].x)
         # A thin-plate spline: an affine fit to Sentinel-1's points is up to 2 km off.
         spline = RBFInterpolator(ground, [(p.col, p.row) for p in self.gcps], kernel="thin_plate_spline")

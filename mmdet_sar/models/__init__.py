@@ -1,6 +1,15 @@
-from mmdet_sar.models.backbones import SARMobileNetV2
-from mmdet_sar.models.heads import VotingGFLHead
+from mmdet_sar.models.backbones import DeformableVGG, SARMobileNetV2
+from mmdet_sar.models.heads import DenseRPNHead, VotingGFLHead
 from mmdet_sar.models.layers import TransDeno
-from mmdet_sar.models.necks import TransDenoFPN, TransDenoNeck
+from mmdet_sar.models.necks import DFRCNNFusionNeck, TransDenoFPN, TransDenoNeck
 
-__all__ = ["SARMobileNetV2", "TransDeno", "TransDenoFPN", "TransDenoNeck", "VotingGFLHead"]
+__all__ = [
+    "DFRCNNFusionNeck",
+    "DeformableVGG",
+    "DenseRPNHead",
+    "SARMobileNetV2",
+    "TransDeno",
+    "TransDenoFPN",
+    "TransDenoNeck",
+    "VotingGFLHead",
+]

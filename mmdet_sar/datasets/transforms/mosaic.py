@@ -79,7 +79,7 @@ class ObjectMosaic(BaseTransform):
         for left, top, right, bottom in cells:
             scene = self._pool[np.random.choice(len(weights), p=weights / weights.sum())]
             crop, boxes, kept = self._crop(scene, np.array([right - left, bottom - top]))
-            canvas[top:bottom, left:right] = self.per_crop({"img": crop})["img"]
+            canvas[top:bottom, left:right] = self.per_crop({"img": np.ascontiguousarray(crop)})["img"]
             placed.append((boxes + [left, top, left, top], scene.labels[kept], scene.ignored[kept]))
         boxes, labels, ignored = map(np.concatenate, zip(*placed))
         results.update(

@@ -70,7 +70,9 @@ def match_classes(
     if len(classes) == 1 and used in (["0"], [UNNAMED]):
         mapped.setdefault(used[0], classes[0])
     wanted = {folded(name): name for name in classes}
-    targets = {name: mapped.get(folded(name), name) for name in used}
+    targets = {
+        name: mapped.get(folded(name), name if folded(name) in wanted else mapped.get("*", name)) for name in used
+    }
     both = f"The labels have {used}; the classes asked for are {list(classes)}"
     unknown = [name for name, target in targets.items() if target is not None and folded(target) not in wanted]
     if unknown:

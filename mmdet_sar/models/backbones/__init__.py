@@ -1,3 +1,4 @@
 from mmdet_sar.models.backbones.mobilenet import SARMobileNetV2
+from mmdet_sar.models.backbones.vgg import DeformableVGG
 
-__all__ = ["SARMobileNetV2"]
+__all__ = ["DeformableVGG", "SARMobileNetV2"]

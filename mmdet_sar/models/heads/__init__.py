@@ -1,3 +1,4 @@
+from mmdet_sar.models.heads.dense_rpn import DenseRPNHead
 from mmdet_sar.models.heads.voting_gfl import VotingGFLHead
 
-__all__ = ["VotingGFLHead"]
+__all__ = ["DenseRPNHead", "VotingGFLHead"]

@@ -24,7 +24,12 @@ class VotingGFLHead(GFLHead):
         self.vote_iou = vote_iou
 
     def _bbox_post_process(
-        self, results: InstanceData, cfg: Any, rescale: bool = False, with_nms: bool = True, img_meta: dict | None = None
+        self,
+        results: InstanceData,
+        cfg: Any,
+        rescale: bool = False,
+        with_nms: bool = True,
+        img_meta: dict | None = None,
     ) -> InstanceData:
         voters = super()._bbox_post_process(results, cfg, rescale, False, img_meta)
         if not with_nms or not len(voters):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Callable, Sequence
 
 from mmcv.transforms import Compose
 from mmdet.apis import inference_detector
@@ -12,6 +12,7 @@ from mmdet.utils import get_test_pipeline_cfg
 
 from mmdet_sar.apis.detectors import load_detector
 from mmdet_sar.engine.gate_picture import gate_figure
+from mmdet_sar.engine.offset_picture import offset_figure
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import check_output
 from mmdet_sar.io.pictures import save_picture
@@ -27,7 +28,8 @@ def _pipeline(model: BaseDetector, **reading: object) -> Compose:
     return Compose([{**loader, **given}, *steps])
 
 
-def draw_gate(
+def explain(
+    picture: str,
     config: str | Path,
     checkpoint: str | Path,
     image: str | Path,
@@ -36,8 +38,15 @@ def draw_gate(
     units: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Draw the gate of each TransDeno (six at most) on ``image``, and the features before and after it."""
+    """Draw what a detector has learned, on ``image``.
+
+    ``picture`` is ``"gate"`` for TransDeno's gates (six at most) with the features before and after them, or
+    ``"offsets"`` for the sampling points of the last four deformable layers.
+    """
+    figures: dict[str, Callable[..., Any]] = {"gate": gate_figure, "offsets": offset_figure}
+    if picture not in figures:
+        raise InputError(f"picture={picture!r} is unknown; use 'gate' or 'offsets'")
     check_output(output, overwrite, [image])
     model = load_detector(config, checkpoint)
     pipeline = _pipeline(model, bands=bands, units=units)
-    save_picture(gate_figure(model, lambda: inference_detector(model, str(image), pipeline)), output)
+    save_picture(figures[picture](model, lambda: inference_detector(model, str(image), pipeline)), output)

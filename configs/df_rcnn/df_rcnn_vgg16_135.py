@@ -1,0 +1,3 @@
+_base_ = "fusion_vgg16_135_deform_pool.py"
+
+model = dict(backbone=dict(deformable_groups=(1, 3, 5)))

@@ -1,0 +1,3 @@
+_base_ = "fusion_vgg16_135.py"
+
+model = dict(backbone=dict(out_groups=(2, 4)), neck=dict(in_channels=(128, 512), in_strides=(2, 8)))

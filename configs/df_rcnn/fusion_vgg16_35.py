@@ -1,0 +1,3 @@
+_base_ = "fusion_vgg16_135.py"
+
+model = dict(backbone=dict(out_groups=(3, 5)), neck=dict(in_channels=(256, 512), in_strides=(4, 16)))

@@ -1,0 +1,77 @@
+"""DF-RCNN's fusion of shallow and deep feature maps."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmcv.ops import DeformConv2dPack
+from mmdet.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from mmdet_sar.errors import InputError
+
+
+class LocalResponseNorm(nn.Module):
+    """torch's ``LocalResponseNorm(size, alpha=1, beta=0.5)``, as a 1×1 convolution, which is far quicker on a CPU."""
+
+    band: Tensor
+
+    def __init__(self, channels: int, size: int = 5) -> None:
+        super().__init__()
+        index = torch.arange(channels)
+        near = (index[:, None] - index).abs() <= size // 2
+        self.register_buffer("band", (near / size)[..., None, None], persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * F.conv2d(x.square(), self.band).add(1).rsqrt()
+
+
+def _resampler(in_channels: int, channels: int, in_stride: int, stride: int) -> nn.Module:
+    ratio = max(in_stride, stride) // min(in_stride, stride)
+    if in_stride < stride:
+        return nn.Conv2d(in_channels, channels, ratio, ratio)
+    if in_stride > stride:
+        return nn.ConvTranspose2d(in_channels, channels, 2 * ratio, ratio, ratio // 2)
+    return nn.Conv2d(in_channels, channels, 3, padding=1)
+
+
+@MODELS.register_module()
+class DFRCNNFusionNeck(BaseModule):
+    """Bring maps to one stride by convolution or deconvolution, normalise each by LRN, and stack them.
+
+    Args:
+        in_channels: Channels of each input.
+        in_strides: Stride of each input, a power of 2.
+        out_channels: Channels of the one output, shared evenly among the inputs.
+        deformable: Pass each input through a narrow deformable convolution first, for backbones that have none.
+    """
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        in_strides: Sequence[int],
+        out_channels: int = 192,
+        stride: int = 4,
+        deformable: bool = False,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        if len(in_channels) != len(in_strides) or out_channels % len(in_channels):
+            raise InputError(
+                f"in_channels={in_channels} need as many in_strides, and out_channels that divide by {len(in_channels)}"
+            )
+        channels = out_channels // len(in_channels)
+        self.branches = nn.ModuleList()
+        for width, in_stride in zip(in_channels, in_strides):
+            front = [DeformConv2dPack(width, channels, 3, padding=1), nn.ReLU()] if deformable else []
+            resampler = _resampler(channels if deformable else width, channels, in_stride, stride)
+            self.branches.append(nn.Sequential(*front, resampler, nn.ReLU(inplace=True), LocalResponseNorm(channels)))
+
+    def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor]:
+        maps = [branch(x) for branch, x in zip(self.branches, inputs)]
+        # Backbones round odd sizes differently at each stride.
+        height, width = (min(x.shape[axis] for x in maps) for axis in (2, 3))
+        return (torch.cat([x[:, :, :height, :width] for x in maps], 1),)

@@ -1,0 +1,17 @@
+"""Start the commands that need no model without loading torch."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+
+
+def skip_registration() -> None:
+    """Make the library's modules importable without running the two ``__init__`` files that load mmdet."""
+    if importlib.util.find_spec("cv2") is None:
+        # OpenCV comes with the stack. The full import names the fix.
+        return
+    for name in ("mmdet_sar", "mmdet_sar.datasets"):
+        spec = None if name in sys.modules else importlib.util.find_spec(name)
+        if spec is not None:
+            sys.modules[name] = importlib.util.module_from_spec(spec)

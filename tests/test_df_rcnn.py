@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+import torchvision
+from huggingface_hub import hf_hub_download
+from mmdet.registry import DATASETS, MODELS
+from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import bbox_overlaps
+from mmengine.structures import InstanceData
+
+from mmdet_sar.apis import load_config, shipped_configs
+from mmdet_sar.models.necks.fusion import LocalResponseNorm
+
+CONFIGS = [name for name, path in shipped_configs().items() if path.parent.name == "df_rcnn"]
+
+
+def sample(size, boxes):
+    meta = {"img_shape": size, "pad_shape": size, "ori_shape": size, "scale_factor": (1, 1)}
+    boxes = torch.tensor(boxes, dtype=torch.float32).view(-1, 4)
+    return DetDataSample(metainfo=meta, gt_instances=InstanceData(bboxes=boxes, labels=torch.zeros(len(boxes)).long()))
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_each_config_takes_a_step_that_reaches_every_parameter(name):
+    cfg = load_config(name).model
+    cfg.roi_head.bbox_head.fc_out_channels = 16
+    model = MODELS.build(cfg)
+    loss = model.parse_losses(model.loss(torch.randn(1, 3, 48, 64), [sample((48, 64), [8, 9, 40, 28])]))[0]
+    loss.backward()
+    assert loss.isfinite()
+    assert [key for key, p in model.named_parameters() if p.requires_grad and p.grad is None] == []
+
+
+def test_a_batch_with_no_objects_trains():
+    model = MODELS.build(load_config("df_rcnn_mobilenet").model)
+    loss = model.parse_losses(model.loss(torch.randn(2, 3, 48, 64), [sample((48, 64), []) for _ in range(2)]))[0]
+    loss.backward()
+    assert 0 < loss < 10
+    assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
+
+
+def test_the_deformable_backbone_starts_as_imagenets_vgg():
+    backbone = MODELS.build(load_config("df_rcnn_vgg16_135").model.backbone)
+    backbone.init_weights()
+    reference = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])
+    with safetensors.safe_open(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"), "pt") as file:
+        reference.load_state_dict({key: file.get_tensor(f"features.{key}") for key in reference.state_dict()})
+    x = torch.randn(1, 3, 48, 64)
+    torch.testing.assert_close(backbone(x), tuple(reference[:end](x) for end in (4, 16, 30)), atol=1e-3, rtol=1e-4)
+    assert [key for key in backbone.state_dict() if key.endswith("offset.bias")] == [
+        f"features.{n}.conv_offset.bias" for n in (2, 14, 28)
+    ]
+
+
+def test_anchors_are_the_papers_table_1():
+    anchors = MODELS.build(load_config("df_rcnn_mobilenet").model.rpn_head).prior_generator.base_anchors[0]
+    table = [(20, 20), (14, 28), (28, 14), (30, 30), (21, 42), (42, 21), (40, 40), (28, 56), (57, 28)]
+    assert torch.cdist(torch.tensor(table).float(), anchors[:, 2:] - anchors[:, :2], p=np.inf).amin(1).max() < 1
+
+
+def test_lrn_is_torchs():
+    x = torch.randn(2, 9, 4, 5) * 10
+    torch.testing.assert_close(LocalResponseNorm(9)(x), F.local_response_norm(x, 5, alpha=1, beta=0.5))
+
+
+def test_fusion_gives_stride_4_on_odd_sizes():
+    backbone = MODELS.build(dict(type="ResNet", depth=18, base_channels=4))
+    neck = MODELS.build(
+        dict(type="DFRCNNFusionNeck", in_channels=(4, 8, 16, 32), in_strides=(4, 8, 16, 32), out_channels=8)
+    )
+    assert neck(backbone(torch.randn(1, 3, 75, 101)))[0].shape == (1, 8, 19, 26)
+
+
+def test_proposals_cover_a_car_park_of_a_thousand():
+    model = MODELS.build(load_config("df_rcnn_mobilenet").model)
+    head, (height, width) = model.rpn_head, (25 * 44, 40 * 24)
+    cars = torch.tensor([[x, y, x + 20, y + 40] for x in range(0, width, 24) for y in range(0, height, 44)]).float()
+    # An ideal RPN: every anchor that overlaps a car fires and regresses onto it, some cars more surely than others.
+    anchors = head.prior_generator.grid_priors([(height // 4, width // 4)], device="cpu")[0]
+    centres = (anchors[:, :2] + anchors[:, 2:]) / 2
+    nearest = (centres[:, 0] // 24).long().clamp(0, 39) * 25 + (centres[:, 1] // 44).long().clamp(0, 24)
+    fires = bbox_overlaps(anchors, cars[nearest], is_aligned=True) > 0.35
+    logits = torch.where(fires, 1 + nearest / 100, -5.0).view(1, height // 4, width // 4, -1).permute(0, 3, 1, 2)
+    deltas = head.bbox_coder.encode(anchors, cars[nearest]).view(1, height // 4, width // 4, -1).permute(0, 3, 1, 2)
+    (proposals,) = head.predict_by_feat([logits], [deltas], batch_img_metas=[{"img_shape": (height, width)}])
+    assert fires.sum() > 50_000
+    assert (bbox_overlaps(cars, proposals.bboxes).amax(1) > 0.9).all()
+    assert model.test_cfg.rcnn.max_per_img > len(cars)
+
+
+def test_the_vehicle_splits_share_no_scene(real_data):
+    cfg, names = load_config("df_rcnn_mobilenet"), {}
+    for split in ("train", "val", "test"):
+        dataset = DATASETS.build(cfg[f"{split}_dataloader"].dataset)
+        infos = [dataset.get_data_info(index) for index in range(len(dataset))]
+        assert all(info["instances"] for info in infos)
+        names[split] = {Path(info["img_path"]).stem for info in infos}
+    assert sum(map(len, names.values())) == len(set().union(*names.values())) == 22 + 86
+    assert {name[:4] for name in names["train"] if not name.isdigit()} == {"MOS1"}
+    assert all(name.startswith("Munich") or int(name) % 4 == 0 for name in names["test"])
+    assert not any(
+        name.startswith("Munich") or name.isdigit() and int(name) % 4 == 0 for name in names["train"] | names["val"]
+    )
