@@ -39,7 +39,8 @@ HABITS = {
     "commas and spaces": lambda text: text.replace(" ", ", "),
     "semicolons and decimal commas": lambda text: text.replace(" ", ";").replace(".", ","),
     "quoted": lambda text: re.sub(r"(\S+)", r'"\1"', text).replace(" ", ",").replace(".", ","),
-    "titles": lambda text: "Harbour survey 2024\nimagesource:GF3\ngsd:0.5\nclass x y w h\n" + text,
+    "titles": lambda text: "Harbour survey 2024-05-01 10:30\nimagesource:GF3\ngsd:0.5\nclass x y w h\n" + text,
+    "full-width": lambda text: text.replace("(", "（").replace(")", "）").replace(",", "，"),
     "no last newline": lambda text: text.rstrip(),
 }
 

@@ -11,9 +11,9 @@ def speckle(rng: np.random.Generator, shape: tuple[int, int], looks: int, blur: 
 
     ``blur`` is the width, in pixels, of the Gaussian response that correlates neighbours.
     """
-    field = rng.standard_normal((*shape, 2 * looks), np.float32)
+    field: np.ndarray = rng.standard_normal((*shape, 2 * looks), np.float32)
     if blur > 0:
         kernel = cv2.getGaussianKernel(2 * int(3 * blur + 1) + 1, blur)
-        kernel /= np.linalg.norm(kernel)
+        kernel = kernel / np.linalg.norm(kernel)
         field = cv2.sepFilter2D(field, -1, kernel, kernel, borderType=cv2.BORDER_REFLECT)
     return np.einsum("hwl,hwl->hw", field, field) / np.float32(2 * looks)

@@ -43,7 +43,7 @@ def gate_figure(model: nn.Module, run: Callable[[], object]) -> Figure:
         strength = [x[0].square().mean(0).sqrt() for x in (before, after, after - before)]
         shared = {"vmin": float(min(x.min() for x in strength[:2])), "vmax": float(max(x.max() for x in strength[:2]))}
         blend = "" if module.blend is None else f", blend {float(module.blend):.2f}"
-        panels = [
+        panels: list[tuple[Tensor, str, dict]] = [
             (gate, f"{names[module]}\ngate g{blend}", {"cmap": "viridis"}),
             (strength[0], "before (RMS of channels)", {"cmap": "magma", **shared}),
             (strength[1], "after", {"cmap": "magma", **shared}),

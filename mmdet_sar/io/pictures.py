@@ -54,7 +54,7 @@ def sheet(pictures: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndar
 
 
 def join_pictures(paths: Sequence[Path], output: Path, columns: int) -> None:
-    pictures = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[..., ::-1] for path in paths]
+    pictures = [np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR))[..., ::-1] for path in paths]
     save_picture(sheet(pictures, columns), output)
 
 

@@ -189,7 +189,7 @@ class Raster:
                 yield Window(left, top, width, height)
 
     def _holds_data(self, block: np.ma.MaskedArray) -> np.ndarray:
-        return block.filled(0).any(0) if self._may_have_zero_fill() else ~block.mask.all(0)
+        return np.asarray(block.filled(0).any(0) if self._may_have_zero_fill() else ~block.mask.all(0))
 
     def _data_pixels(self, window: Window) -> np.ma.MaskedArray:
         block = self._read_stored(window)

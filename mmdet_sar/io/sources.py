@@ -144,7 +144,8 @@ class GdalSource(Source):
             values = colours[[band - 1 for band in bands]]
             missing = np.repeat(missing | (colours[3] == 0), len(bands), 0)
         elif self._scaled:
-            scale, offset = np.float32([self._file.scales, self._file.offsets])[:, np.array(stored) - 1, None, None]
+            packing = np.array([self._file.scales, self._file.offsets], np.float32)
+            scale, offset = packing[:, np.array(stored) - 1, None, None]
             values = values * scale + offset
         return np.ma.MaskedArray(values, missing)
 

@@ -54,7 +54,7 @@ def to_amplitude(values: np.ma.MaskedArray, units: str) -> np.ndarray:
     if units == "complex":
         return np.abs(values.filled(0)).astype(np.float32)
     if units == "db":
-        return np.power(np.float32(10), values.astype(np.float32).filled(-np.inf) / 20)
+        return np.power(np.float32(10), np.ma.filled(values.astype(np.float32), -np.inf) / 20)
     linear = np.maximum(values.filled(0), 0)
     # The root comes first: intensity in float64 may not fit float32.
     return (np.sqrt(linear, dtype=np.promote_types(linear.dtype, "f4")) if units == "intensity" else linear).astype(

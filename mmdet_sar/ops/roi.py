@@ -17,7 +17,7 @@ def _bin_taps(start: Tensor, length: Tensor, samples: int, size: int) -> Tap:
     # Up to a pixel outside the map a sample takes the edge's value; further out, or in an empty RoI, zero.
     share = ((position >= -1) & (position <= size) & (samples > 0)).to(start.dtype) / count
     taps = linear_taps(position.clamp(0, size - 1), size)
-    index = torch.cat([tap.index for tap in taps], -1)
+    index = torch.cat([tap.pixel for tap in taps], -1)
     weight = torch.cat([tap.weight * share for tap in taps], -1)
 
     # Neighbouring samples share pixels, which then need reading only once.
@@ -71,11 +71,11 @@ def roi_align(
         chosen = (kinds == kind).nonzero()[:, 0]
         across = _bin_taps(left[chosen], bins[chosen, 0], kind >> 32, width)
         down = _bin_taps(top[chosen], bins[chosen, 1], kind & (2**32 - 1), height)
-        row_start = (rois[chosen, 0].long()[:, None, None, None] * height + down.index) * width
+        row_start = (rois[chosen, 0].long()[:, None, None, None] * height + down.pixel) * width
         members.append(chosen)
-        indices.append((row_start[..., None] + across.index[..., None, :]).flatten())
+        indices.append((row_start[..., None] + across.pixel[..., None, :]).flatten())
         weights.append((down.weight[..., None] * across.weight[..., None, :]).flatten())
-        lengths.append(chosen.new_full((len(chosen) * rows * columns,), down.index.shape[-1] * across.index.shape[-1]))
+        lengths.append(chosen.new_full((len(chosen) * rows * columns,), down.pixel.shape[-1] * across.pixel.shape[-1]))
     length = torch.cat(lengths)
     pooled = weighted_gather(table, torch.cat(indices), torch.cat(weights), length.cumsum(0) - length)
     pooled = pooled.view(-1, rows, columns, channels)

@@ -16,7 +16,7 @@ from torch import Tensor
 class Tap(NamedTuple):
     """A pixel along one axis and its share in a sample."""
 
-    index: Tensor
+    pixel: Tensor
     weight: Tensor
 
 

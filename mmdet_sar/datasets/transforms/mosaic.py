@@ -69,7 +69,7 @@ class ObjectMosaic(BaseTransform):
         )
         weights = np.array([scene.weight for scene in self._pool])
         size = self.size
-        x, y = np.random.randint(size * 0.3, size * 0.7, 2)
+        x, y = np.random.randint(int(size * 0.3), int(size * 0.7), 2)
         cells = [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
         if np.random.rand() < self.whole:
             cells = [(0, 0, size, size)]

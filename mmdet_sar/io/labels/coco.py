@@ -53,9 +53,11 @@ def _box(entry: dict, name: str, origin: str) -> Box:
 def read_coco(content: dict, path: Path) -> Labels:
     """The paths of the result are the file names that the labels state."""
     labels = Labels()
-    names = {
-        key: str(entry.get("name", key)).strip() for _, key, entry in _entries(content, "categories", path, labels)
-    }
+    names = {}
+    for origin, key, entry in _entries(content, "categories", path, labels):
+        names[key] = "" if entry.get("name") is None else str(entry["name"]).strip()
+        if not names[key]:
+            labels.report(origin, "has no name; give it one")
     labels.classes = list(names.values())
     images = {}
     for origin, key, entry in _entries(content, "images", path, labels):

@@ -51,7 +51,7 @@ def number(text: object) -> float:
 
 def folded(name: str) -> str:
     """Return a form in which names that differ in letter case or Unicode composition are equal."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def list_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:

@@ -89,6 +89,8 @@ def listed_images(image_set: Path, folder: ImageFolder) -> list[Path]:
                 f"{image_set}: lists {name}, which is not in {folder.root}; add the image or remove the line"
             )
         paths.append(found)
+    if not paths:
+        raise InputError(f"{image_set}: lists no image; write one name a line")
     return paths
 
 

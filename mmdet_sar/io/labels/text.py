@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import unicodedata
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
@@ -48,15 +49,23 @@ def _is_number(text: str) -> bool:
     return True
 
 
+def _is_title(line: str) -> bool:
+    """A line that could be a damaged object is no title: skipping it would lose the object silently."""
+    undated = re.sub(r"\d+[-/:]\d+([-/:]\d+)?", "", line)
+    return not re.match(r"\W*\d", line) and len(re.findall(r"(?<![\w.])\d", undated)) < 3
+
+
 def _rows(path: Path) -> Iterator[tuple[str, str, list[str]]]:
     """Yield each line's origin, text and fields, without the titles above the first object."""
     titles = []
     started = False
     for origin, line in numbered_lines(path):
+        # Chinese input methods type full-width digits, brackets and commas.
+        line = unicodedata.normalize("NFKC", line)
         fields = _fields(line)
         if re.match(r"(imagesource|gsd|acquisition dates?)\s*:", line, re.IGNORECASE):
             continue
-        if not started and sum(map(_is_number, fields)) < 3 and not (fields and _is_number(fields[0])):
+        if not started and _is_title(line):
             titles.append((origin, line, fields))
             continue
         started = True

@@ -74,7 +74,7 @@ class TransDeno(nn.Module):
         if self.dct:
             # Only the DC term grows with the map. It gets the first cell, as on a grid-sized map.
             cells = torch.cat([summary[:, :, 0, 0] * grid / (height * width) ** 0.5, cells[:, 1:]], 1)
-        cells = self.output(self.hidden(cells.to(self.output.branches[0].weight.dtype)))
+        cells = self.output(self.hidden(cells.to(next(self.parameters()).dtype)))
         cells = cells.to(spectrum.dtype).view(-1, 1, grid, grid)
         return apply_separable(cells, rows.T * height, columns.T * width)
 

@@ -18,7 +18,7 @@ class LevelDenoisers(nn.ModuleDict):
     """One TransDeno for each chosen level; ``settings`` is shared, or a list with one a level."""
 
     def __init__(self, levels: Sequence[int], settings: dict | Sequence[dict] | None) -> None:
-        each = list(settings) if isinstance(settings, (list, tuple)) else [settings or {}] * len(levels)
+        each = [settings or {}] * len(levels) if settings is None or isinstance(settings, dict) else list(settings)
         if len(each) != len(levels):
             raise InputError(f"transdeno lists {len(each)} settings for levels={levels}; give one for each level")
         super().__init__({str(level): TransDeno(**options) for level, options in zip(levels, each)})
