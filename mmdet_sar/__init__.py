@@ -5,6 +5,6 @@ from mmdet_sar import compat
 compat.install()
 
 from mmdet_sar import datasets, engine, evaluation, models  # noqa: E402
-from mmdet_sar.compat.configs import config_file  # noqa: E402
+from mmdet_sar.io.shipped_configs import config_file  # noqa: E402
 
 __all__ = ["config_file", "datasets", "engine", "evaluation", "models"]

@@ -13,6 +13,7 @@ from mmdet_sar_cli.demo import demo
 from mmdet_sar_cli.doctor import doctor
 from mmdet_sar_cli.messages import plain_errors
 from mmdet_sar_cli.scripts import run_mmdet_script
+from mmdet_sar_cli.startup import skip_registration
 
 _FORWARDED: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}, "add_help_option": False}
 
@@ -54,7 +55,8 @@ def config() -> None:
 @config.command("list")
 def list_configs() -> None:
     """Print the name of each shipped config."""
-    from mmdet_sar.apis import shipped_configs
+    skip_registration()
+    from mmdet_sar.io.shipped_configs import shipped_configs
 
     click.echo("\n".join(shipped_configs()))
 

@@ -35,6 +35,17 @@ def test_a_checkpoint_that_would_run_code_is_refused(through, tmp_path):
     assert not marker.exists()
 
 
+@lite_only
+def test_a_downloaded_checkpoint_is_protected_too(tmp_path, monkeypatch):
+    # Already in torch's cache, so nothing is fetched.
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (tmp_path / "hub" / "checkpoints").mkdir(parents=True)
+    torch.save({"meta": Calls(os.mkdir, str(tmp_path / "ran"))}, tmp_path / "hub" / "checkpoints" / "bad.pth")
+    with pytest.raises(InputError, match="would run code"):
+        CheckpointLoader.load_checkpoint("http://127.0.0.1/bad.pth")
+    assert not (tmp_path / "ran").exists()
+
+
 def test_resuming_does_not_execute_a_stored_config(simulated_home, tmp_path, monkeypatch):
     code = f"x = open({str(tmp_path / 'ran')!r}, 'w')"
     torch.save({"state_dict": {}, "meta": {"epoch": 0, "iter": 0, "config": code}}, tmp_path / "bad.pth")

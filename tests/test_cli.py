@@ -19,6 +19,7 @@ def python(*arguments, path=None):
     ("arguments", "status", "text"),
     [
         (["--help"], 0, "doctor"),
+        (["config", "list"], 0, "denodet_mobilenet_ssdd"),
         (["train", "--help"], 0, "--auto-scale-lr"),
         (["test", "only_a_config"], 2, "checkpoint"),
         (["train", "config", "--wrong"], 2, "--wrong"),
@@ -61,9 +62,7 @@ def test_with_no_stack_a_tool_prints_the_one_line_that_fixes_it(tool):
 
 def test_a_shown_config_is_itself_a_config(cli, tmp_path):
     assert "denodet_mobilenet_ssdd" in cli("config", "list").split()
-    (tmp_path / "flat.py").write_text(
-        python("-m", "mmdet_sar_cli", "config", "show", "denodet_fcos_r50_msar").stdout, "utf-8"
-    )
+    (tmp_path / "flat.py").write_text(cli("config", "show", "denodet_fcos_r50_msar"), "utf-8")
     assert Config.fromfile(tmp_path / "flat.py").to_dict() == load_config("denodet_fcos_r50_msar").to_dict()
 
 

@@ -13,6 +13,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmdet_sar.apis import load_config, shipped_configs
+from mmdet_sar.engine.offset_picture import offset_figure
 from mmdet_sar.models.necks.fusion import LocalResponseNorm
 
 CONFIGS = [name for name, path in shipped_configs().items() if path.parent.name == "df_rcnn"]
@@ -90,6 +91,23 @@ def test_proposals_cover_a_car_park_of_a_thousand():
     assert fires.sum() > 50_000
     assert (bbox_overlaps(cars, proposals.bboxes).amax(1) > 0.9).all()
     assert model.test_cfg.rcnn.max_per_img > len(cars)
+
+
+def test_the_offset_picture_shows_the_learned_shift(rng):
+    cfg = load_config("df_rcnn_mobilenet")
+    cfg.model.test_cfg.rpn.max_per_img = 20
+    model = MODELS.build(cfg.model).eval()
+    # y before x, in cells of 4 pixels.
+    model.neck.branches[0][0].conv_offset.bias.data = torch.tensor([0.5, -2.0]).repeat(9)
+    # x before y, in tenths of the RoI.
+    pool = model.roi_head.bbox_roi_extractor.roi_layers[0]
+    pool.offset_fc[-1].bias.data[:49] = 1
+    image = torch.tensor(rng.random((1, 3, 64, 96)), dtype=torch.float32)
+    axes = offset_figure(model, lambda: model.predict(image, [sample((64, 96), [])])[0]).axes
+    regular, learned = (line.get_xydata() for line in axes[0].lines)
+    np.testing.assert_allclose(learned - regular, [[-8, 2]] * 9, atol=1e-4)
+    regular, learned = (line.get_xydata() for line in axes[-1].lines)
+    np.testing.assert_allclose(learned - regular, [[np.ptp(regular[:, 0]) * 7 / 60, 0]] * 49, atol=1e-4)
 
 
 def test_the_vehicle_splits_share_no_scene(real_data):

@@ -107,6 +107,16 @@ def test_positive_floats_need_a_stated_unit_and_the_callers_wins(rng, tmp_path):
     assert Raster(values.astype("u2"), units="intensity").units == "intensity"
 
 
+def test_complex_samples_follow_a_stated_unit_and_one_part_alone_is_not_taken_for_db(rng):
+    samples = np.complex64([[6 + 8j, 1j]])
+    assert [read(samples, units=units)[0, 0, 0] for units in ("amplitude", "intensity", "db")] == pytest.approx(
+        [10, 100, 20]
+    )
+    for sign in (1, -1):
+        with pytest.raises(InputError, match="--units"):
+            Raster(sign * rng.normal(0, 9, (99, 99, 2)), bands=[1]).read_amplitude()
+
+
 def test_scaled_integers_are_unpacked(tmp_path):
     with rasterio.open(write_raster(tmp_path / "a.tif", np.int16([[-1250, -800]])), "r+") as file:
         file.scales = [0.01]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import sys
 from pathlib import Path
 
 from mmengine.config import Config
 
-from mmdet_sar.compat.configs import config_file
+from mmdet_sar.io.shipped_configs import config_file
 
 WEIGHTS_DIR = Path(__file__).resolve().parents[1] / "weights"
 
@@ -23,6 +21,4 @@ def find_checkpoint(name: str | Path) -> str:
 
 
 def load_config(name: str | Path) -> Config:
-    # mmengine announces environment variables on standard output, where a config may be printed.
-    with contextlib.redirect_stdout(sys.stderr):
-        return Config.fromfile(find_config(name))
+    return Config.fromfile(find_config(name))

@@ -17,7 +17,7 @@ from mmengine.runner import checkpoint as mm_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmdet_sar.compat.patching import wrap
-from mmdet_sar.compat.safe_pickle import allow_mmengine_objects, disarm_stored_configs
+from mmdet_sar.compat.safe_pickle import PROTECTED, allow_mmengine_objects, disarm_stored_configs
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import whole_file
 from mmdet_sar.io.model_file import read_description
@@ -54,6 +54,9 @@ def load_from_local_or_safetensors(filename: str, map_location: Any = None) -> A
 
 
 def _put_whole(original: Callable[..., None], backend: LocalBackend, data: bytes, path: str | Path) -> None:
+    if not str(path).endswith(".pth"):
+        original(backend, data, path)
+        return
     with whole_file(path) as draft:
         original(backend, data, draft)
         with draft.open("r+b") as file:
@@ -100,6 +103,9 @@ def install() -> None:
     allow_mmengine_objects()
     CheckpointLoader.register_scheme("", load_from_local_or_safetensors, force=True)
     wrap(CheckpointLoader, "load_checkpoint", _load)
+    if PROTECTED:
+        # torch.hub, unlike torch.load, still leaves the protection off.
+        wrap(mm_checkpoint, "load_url", lambda load, *args, **kwargs: load(*args, weights_only=True, **kwargs))
     wrap(LocalBackend, "put", _put_whole)
     wrap(CheckpointHook, "_save_checkpoint_with_step", _save_before_removing)
     wrap(CheckpointHook, "_save_best_checkpoint", _save_before_removing)

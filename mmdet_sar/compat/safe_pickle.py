@@ -11,6 +11,9 @@ import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
 
+PROTECTED = torch.torch_version.TorchVersion(torch.__version__) >= "2.6"
+"""Whether torch loads only weights by default."""
+
 _DATA_NODES = (ast.Module, ast.Assign, ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.keyword, ast.Name)
 _SYNTAX_NODES = (ast.expr_context, ast.UnaryOp, ast.USub)
 _REFUSAL = "raise ValueError('The config stored in this checkpoint is code, not data. Pass a config file instead.')"
@@ -24,7 +27,7 @@ def _history_statistic(owner: Any, name: str) -> Any:
 
 
 def allow_mmengine_objects() -> None:
-    if torch.torch_version.TorchVersion(torch.__version__) < "2.6":
+    if not PROTECTED:
         return
     # Each under the names that numpy 1 and numpy 2 give it.
     builders: list[Any] = [np.zeros(1).__reduce__()[0], np.float64(0).__reduce__()[0]]

@@ -74,7 +74,11 @@ class Raster:
         """The unit of the values. Raises if neither the caller, the file nor the values tell."""
         if self.known_units is None:
             self.require_data()
-            doubt = "amplitude or intensity" if self.source.dtype.kind == "f" else "signed samples or scaled dB"
+            doubt = (
+                "amplitude or intensity"
+                if self._sample.min() >= 0
+                else "dB, signed samples or noise-subtracted intensity"
+            )
             raise InputError(
                 f"{self.name}: its values could be {doubt}, and the file does not say; "
                 f"pass --units {'|'.join(unit_rules.UNITS)} (units=... in Python, or in a config's LoadSARRaster)"
@@ -87,7 +91,7 @@ class Raster:
         if LEVELS_TAG in self.source.tags:
             return SceneLevels.from_tag(self.source.tags[LEVELS_TAG]).select([band - 1 for band in self.bands])
         self.require_data()
-        return SceneLevels.measure(unit_rules.to_amplitude(self._join_pairs(self._sample), self.units))
+        return SceneLevels.measure(unit_rules.to_amplitude(self._in_units(self._sample), self.units))
 
     def require_data(self) -> None:
         if not self._sample.size:
@@ -103,7 +107,7 @@ class Raster:
         block = self._read_stored(window)
         if self._zero_is_fill and not block.data.any(0).all():
             block.mask |= self._zero_fill(window, whole)
-        return self._join_pairs(block)
+        return self._in_units(block)
 
     def read_amplitude(self, window: Window | None = None) -> np.ndarray:
         """Return (H, W, C) amplitude with 0 for nodata: uint8 from 8-bit amplitude, else float32."""
@@ -135,14 +139,9 @@ class Raster:
             self.bands, self._sample = self.bands[:1], self._sample[:1]
             self._whole = None if self._whole is None else self._whole[:1]
 
-        if source.dtype.kind == "c":
-            if units not in (None, "complex"):
-                raise InputError(
-                    f"{self.name}: holds complex samples, not {units}; use --units complex or leave it out"
-                )
-            units = "complex"
         self.known_units = (
             units
+            or ("complex" if source.dtype.kind == "c" else None)
             or unit_rules.stated_units(
                 source.band_units[band - 1] for band in self.bands if source.band_units[band - 1 :]
             )
@@ -222,8 +221,8 @@ class Raster:
             fill |= runs[reach:-reach] if axis == 0 else runs[:, reach:-reach]
         return fill[top - around.row_off :, left - around.col_off :][:height, :width]
 
-    def _join_pairs(self, block: np.ma.MaskedArray) -> np.ma.MaskedArray:
+    def _in_units(self, block: np.ma.MaskedArray) -> np.ma.MaskedArray:
         if not self._paired:
-            return block
+            return unit_rules.from_complex(block, self.units) if block.dtype.kind == "c" else block
         parts, missing = block.filled(0).astype(np.float32), np.ma.getmaskarray(block)
         return np.ma.MaskedArray(parts[0::2] + 1j * parts[1::2], missing[0::2] | missing[1::2])

@@ -43,10 +43,20 @@ def evident_units(sample: np.ma.MaskedArray) -> str | None:
     """Return the unit that real values imply, or None if they could be in several."""
     values = sample.compressed()
     # Zeros may be untagged fill, and say nothing about the unit.
-    mostly_negative = (values < 0).sum() > (values > 0).sum()
+    negative = (values < 0).sum() / max((values != 0).sum(), 1)
+    # About half negative could be one part of complex samples.
     if sample.dtype.kind in "iu":
-        return None if mostly_negative else "amplitude"
-    return "db" if mostly_negative else None
+        return "amplitude" if negative < 0.4 else None
+    return "db" if negative > 0.55 else None
+
+
+def from_complex(samples: np.ma.MaskedArray, units: str) -> np.ma.MaskedArray:
+    if units == "complex":
+        return samples
+    amplitude = np.ma.abs(samples)
+    if units == "db":
+        return 20 * np.ma.log10(amplitude)
+    return amplitude * amplitude if units == "intensity" else amplitude
 
 
 def to_amplitude(values: np.ma.MaskedArray, units: str) -> np.ndarray:

@@ -1,5 +1,5 @@
 # What every data set shares: one radar band at its own resolution. A data set adds its files and classes.
-data_home = "{{$MMDET_SAR_DATA:data}}"
+data_home = __import__("os").environ.get("MMDET_SAR_DATA", "data")
 
 read_steps = [dict(type="LoadSARRaster"), dict(type="ScaleSARRaster", channels=1)]
 pack_step = dict(type="PackDetInputs")

@@ -41,6 +41,7 @@ class ObjectMosaic(BaseTransform):
     Args:
         size: Side of the result.
         zoom: Least and greatest resize factor, drawn evenly in its logarithm.
+        stretch: Each axis is resized by up to this share more, or less.
         on_object: Share of the crops that are placed over an object.
         min_visible: A cut box is kept if this share of its area remains.
         whole: Share of the results that are one crop, not four, which suits large objects.
@@ -52,13 +53,15 @@ class ObjectMosaic(BaseTransform):
         self,
         size: int = 256,
         zoom: tuple[float, float] = (0.5, 1.4),
+        stretch: float = 0.1,
         on_object: float = 0.8,
         min_visible: float = 0.4,
         whole: float = 0.12,
         per_crop: Sequence[dict] = (),
         pool: int = 256,
     ) -> None:
-        self.size, self.zoom, self.on_object, self.min_visible, self.whole = size, zoom, on_object, min_visible, whole
+        self.size, self.zoom, self.stretch = size, zoom, stretch
+        self.on_object, self.min_visible, self.whole = on_object, min_visible, whole
         self.per_crop = Compose([TRANSFORMS.build(transform) for transform in per_crop])
         self._pool: deque[_Scene] = deque(maxlen=pool)
 
@@ -95,7 +98,7 @@ class ObjectMosaic(BaseTransform):
         """Return a crop of ``cell`` (width, height), its boxes, and which of the scene's they are."""
         transposed = np.random.rand() < 0.5
         cell = cell[::-1] if transposed else cell
-        scale = np.exp(np.random.uniform(*np.log(self.zoom)) + np.random.uniform(-0.1, 0.1, 2))
+        scale = np.exp(np.random.uniform(*np.log(self.zoom)) + np.random.uniform(-self.stretch, self.stretch, 2))
         extent = np.array(scene.image.shape[1::-1])
         span = np.ceil(cell / scale).astype(int)
         corner = np.random.rand(2) * (extent - span)

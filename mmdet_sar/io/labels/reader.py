@@ -61,7 +61,9 @@ def read_labels(
     if wanted is None:
         # Other folders may hold other splits, so only neighbours of labelled images are looked at.
         homes = {image.parent for image in labelled} if path.is_dir() else set()
-        wanted = [*labelled, *(image for image in (folder.paths if homes else ()) if image.parent in homes)]
+        neighbours = [image for image in (folder.paths if homes else ()) if image.parent in homes]
+        # An ENVI header beside its labelled data file is the same image.
+        wanted = [*labelled, *(image for image in neighbours if image.with_suffix("") not in labelled)]
     labels.images = []
     failed = {stem_of(Path(problem.origin).stem) for problem in labels.problems}
     for image_path in dict.fromkeys(wanted):
