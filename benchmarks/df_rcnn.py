@@ -1,8 +1,8 @@
 """A whole DF-RCNN on our operators, beside the same model on torchvision's."""
 
 import argparse
+import os
 import resource
-from contextlib import ExitStack
 from unittest import mock
 
 import torch
@@ -28,13 +28,9 @@ def torchvision_roi_pool(x, rois, offset, output_size, spatial_scale, sampling_r
 
 
 def on_torchvision(run):
-    def patched():
-        with ExitStack() as stack:
-            stack.enter_context(mock.patch.object(ops, "deform_conv2d", torchvision.ops.deform_conv2d))
-            stack.enter_context(mock.patch.object(ops, "deform_roi_pool", torchvision_roi_pool))
-            run()
-
-    return patched
+    return mock.patch.multiple(ops, deform_conv2d=torchvision.ops.deform_conv2d, deform_roi_pool=torchvision_roi_pool)(
+        run
+    )
 
 
 def main(config, height, width, rounds):
@@ -43,6 +39,7 @@ def main(config, height, width, rounds):
     from mmengine.registry import init_default_scope
     from mmengine.structures import InstanceData
 
+    os.environ["MMDET_SAR_OPS"] = "ours"
     torch.manual_seed(0)
     init_default_scope("mmdet")
     cfg = load_config(config).model
@@ -67,9 +64,8 @@ def main(config, height, width, rounds):
         model.eval().predict(image, [DetDataSample(metainfo=meta)])
 
     step()
-    print(
-        f"Peak memory of a training step on our operators: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"Peak memory after a training step on our operators: {peak:.1f} GB")
     header(f"{config} at {width}×{height}", "ours, ms", "torchvision's operators, ms", "times as fast")
     for name, run in (("training step", step), ("inference", infer)):
         ms = race({"ours": run, "peer": on_torchvision(run)}, rounds)

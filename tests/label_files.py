@@ -29,7 +29,8 @@ def coco():
 def _voc(boxes):
     objects = "".join(
         f"<object><name>{name}</name>\n"
-        f"<bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>\n"
+        f"<bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin>"
+        f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>\n"
         for x1, y1, x2, y2, name in boxes
     )
     return f"<annotation><filename>stale.jpg</filename>\n<size><width>200</width><height>100</height></size>\n{objects}</annotation>"

@@ -77,6 +77,8 @@ def test_one_set_of_weights_serves_any_size_and_every_parameter_learns(options):
     for size in [(1, 1), (3, 17), (33, 20)]:
         x = torch.randn(2, 6, *size)
         y = module(x)
+        with torch.no_grad():
+            torch.testing.assert_close(module(x), y)
         assert y.shape == x.shape
         assert 0 < y.norm() < x.norm()
         y.square().sum().backward()

@@ -66,21 +66,21 @@ def roi_align(
 
     # RoIs with as many samples are laid out together; one gather then serves all of them.
     kinds = samples[:, 0].long() << 32 | samples[:, 1].long()
-    members, indices, weights, lengths = [], [], [], []
+    runs: dict[int, tuple[Tensor, Tensor]] = {}
     for kind in kinds.unique().tolist():
         chosen = (kinds == kind).nonzero()[:, 0]
         across = _bin_taps(left[chosen], bins[chosen, 0], kind >> 32, width)
         down = _bin_taps(top[chosen], bins[chosen, 1], kind & (2**32 - 1), height)
         row_start = (rois[chosen, 0].long()[:, None, None, None] * height + down.pixel) * width
-        members.append(chosen)
-        indices.append((row_start[..., None] + across.pixel[..., None, :]).flatten())
-        weights.append((down.weight[..., None] * across.weight[..., None, :]).flatten())
-        lengths.append(chosen.new_full((len(chosen) * rows * columns,), down.pixel.shape[-1] * across.pixel.shape[-1]))
-    length = torch.cat(lengths)
+        index = (row_start[..., None] + across.pixel[..., None, :]).flatten(1)
+        weight = (down.weight[..., None] * across.weight[..., None, :]).flatten(1)
+        runs.update(zip(chosen.tolist(), zip(index.unbind(), weight.unbind())))
+    # Back in the RoIs' order before the gather: the taps are far smaller than its result.
+    indices, weights = zip(*(runs[roi] for roi in range(len(rois))))
+    length = torch.tensor([len(index) // (rows * columns) for index in indices], device=x.device)
+    length = length.repeat_interleave(rows * columns)
     pooled = weighted_gather(table, torch.cat(indices), torch.cat(weights), length.cumsum(0) - length)
     pooled = pooled.view(-1, rows, columns, channels)
-    if len(members) > 1:
-        pooled = pooled.index_select(0, torch.cat(members).argsort())
     return in_layout_of(pooled.permute(0, 3, 1, 2), x).to(x.dtype)
 
 

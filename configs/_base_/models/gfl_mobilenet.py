@@ -37,6 +37,6 @@ model = dict(
     ),
     train_cfg=dict(assigner=dict(type="ATSSAssigner", topk=9, ignore_iof_thr=0.5), allowed_border=-1, pos_weight=-1),
     test_cfg=dict(
-        nms_pre=20000, min_bbox_size=0, score_thr=0.03, nms=dict(type="nms", iou_threshold=0.5), max_per_img=5000
+        nms_pre=20000, min_bbox_size=0, score_thr=0.03, nms=dict(type="nms", iou_threshold=0.6), max_per_img=5000
     ),
 )

@@ -83,7 +83,8 @@ class TransDeno(nn.Module):
         if "mean" in self.pooling:
             parts.append(spectrum.sum(1, keepdim=True) / spectrum.shape[1])
         if "max" in self.pooling:
-            parts.append(spectrum.max(1, keepdim=True).values)
+            # amax is the quicker forward, and max, which keeps its indices, the quicker backward.
+            parts.append(spectrum.max(1, keepdim=True).values if spectrum.requires_grad else spectrum.amax(1, True))
         return torch.stack(parts).sum(0)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -95,5 +96,8 @@ class TransDeno(nn.Module):
             if self.blend is not None:
                 change = change * self.blend
             # Adding the change, not rebuilding the map, makes a zero blend an exact identity.
-            removed = spectrum * change
-            return (idct2(removed) if self.dct else removed).add(features).to(x.dtype)
+            if not self.dct:
+                return torch.addcmul(features, features, change).to(x.dtype)
+            if torch.is_grad_enabled():
+                return (features + idct2(spectrum * change)).to(x.dtype)
+            return idct2(spectrum.mul_(change)).add_(features).to(x.dtype)
