@@ -33,7 +33,8 @@ def _voc(boxes):
         f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>\n"
         for x1, y1, x2, y2, name in boxes
     )
-    return f"<annotation><filename>stale.jpg</filename>\n<size><width>200</width><height>100</height></size>\n{objects}</annotation>"
+    size = "<size><width>200</width><height>100</height></size>"
+    return f"<annotation><filename>stale.jpg</filename>\n{size}\n{objects}</annotation>"
 
 
 def _geojson(boxes):

@@ -69,6 +69,15 @@ def test_gradcheck():
     assert torch.autograd.gradcheck(lambda x, shift: ops.deform_roi_pool(x, rois, shift, (2, 3), 0.125), (x, shift))
 
 
+def test_offsets_learn_on_frozen_features():
+    x, weight, offset = (
+        torch.randn(1, 2, 5, 6).double(),
+        torch.randn(3, 2, 3, 3).double(),
+        torch.randn(1, 18, 3, 4, **DOUBLE),
+    )
+    assert_same_with_gradients(ops.deform_conv2d(x, offset, weight), tv.deform_conv2d(x, offset, weight), [offset])
+
+
 def test_wild_offsets_do_not_index_out_of_bounds():
     offset = torch.tensor([math.nan, 1e30, -1e30, 0.0]).repeat(1, 2, 1, 1)
     result = ops.deform_conv2d(torch.ones(1, 1, 1, 4), offset, torch.ones(1, 1, 1, 1))

@@ -103,6 +103,8 @@ def test_a_blank_map_gives_tame_gradients():
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.filterwarnings("ignore:In CPU autocast")
 def test_finite_under_autocast_where_the_dc_term_passes_float16(device, dtype):
+    if (device, dtype) == ("cpu", torch.float16) and torch.__version__ < "2.2":
+        pytest.skip("this torch has no float16 autocast on a CPU")
     module = TransDeno(identity_init=False).to(device)
     x = (1000 + torch.randn(1, 4, 100, 100, device=device)).to(dtype).requires_grad_()
     with torch.autocast(device, dtype):

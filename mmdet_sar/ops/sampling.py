@@ -50,4 +50,7 @@ def linear_taps(position: Tensor, size: int) -> tuple[Tap, Tap]:
 
 def weighted_gather(table: Tensor, index: Tensor, weight: Tensor, starts: Tensor | None = None) -> Tensor:
     """Sum weighted rows of ``table``: one sum for each row of ``index``, or for each run from ``starts``."""
+    if weight.requires_grad and not table.requires_grad:
+        # torch 2.1 fails an internal assertion when only the weights need a gradient.
+        table = table.detach().requires_grad_()
     return F.embedding_bag(index, table, starts, mode="sum", per_sample_weights=weight)
