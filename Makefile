@@ -19,4 +19,7 @@ lint: .venv/.lint
 # One stamp for each extra.
 .venv/.%: pyproject.toml | .venv/bin/pip
 	.venv/bin/python -m pip install --quiet --editable '.[lite,$*]'
+	@# mmengine brings the OpenCV that needs a desktop's libraries, which servers lack.
+	@.venv/bin/python -c 'import cv2' 2>/dev/null || { .venv/bin/python -m pip uninstall --quiet --yes opencv-python \
+		&& .venv/bin/python -m pip install --quiet --force-reinstall --no-deps opencv-python-headless; }
 	touch $@

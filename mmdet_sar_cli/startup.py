@@ -8,7 +8,9 @@ import sys
 
 def skip_registration() -> None:
     """Make the library's modules importable without running the two ``__init__`` files that load mmdet."""
-    if importlib.util.find_spec("cv2") is None:
+    try:
+        importlib.import_module("cv2")
+    except ImportError:
         # OpenCV comes with the stack. The full import names the fix.
         return
     for name in ("mmdet_sar", "mmdet_sar.datasets"):

@@ -114,6 +114,13 @@ def test_any_number_of_bands_trains_tests_and_draws(bands, simulated_home, tmp_p
     )
 
 
+def test_test_time_augmentation_is_scored(simulated_home, tmp_path, monkeypatch):
+    cfg = load_config("denodet_mobilenet_ssdd")
+    cfg.test_dataloader, cfg.test_evaluator.subsets = tiny_config(simulated_home, monkeypatch).test_dataloader, None
+    run_tool("test", cfg, tmp_path, "ships", "--tta")
+    assert last_scores(tmp_path)["sar/AP@0.50"] > 0.3
+
+
 def test_bf16_training_keeps_the_head_in_float32(simulated_home, tmp_path, monkeypatch):
     cfg = tiny_config(simulated_home, monkeypatch)
     cfg.custom_hooks = [dict(type="FastCPUTrainingHook", bf16=True)]

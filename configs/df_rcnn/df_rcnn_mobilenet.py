@@ -11,6 +11,7 @@ model = dict(
     ),
     neck=dict(in_channels=(24, 32, 96), in_strides=(4, 8, 16), out_channels=72, deformable=True),
     rpn_head=dict(in_channels=72, feat_channels=48),
+    train_cfg=dict(rpn_proposal=dict(nms_pre=800, max_per_img=300)),
     roi_head=dict(
         bbox_roi_extractor=dict(out_channels=72, roi_layer=dict(output_channels=72, deform_fc_channels=64)),
         bbox_head=dict(in_channels=72, fc_out_channels=256),

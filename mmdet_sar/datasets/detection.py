@@ -141,7 +141,9 @@ class SARDetDataset(BaseDetDataset):
 
     def prepare_data(self, idx: int) -> Any:
         packed = super().prepare_data(idx)
-        if isinstance(packed, dict) and hasattr(packed.get("data_samples"), "set_metainfo"):
+        samples = packed.get("data_samples", []) if isinstance(packed, dict) else []
+        # Test-time augmentation makes a list.
+        for sample in samples if isinstance(samples, list) else [samples]:
             # The metric reads these, so that no order of transforms can move the truth.
-            packed["data_samples"].set_metainfo({"instances": self.get_data_info(idx)["instances"]})
+            sample.set_metainfo({"instances": self.get_data_info(idx)["instances"]})
         return packed

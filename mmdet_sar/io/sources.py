@@ -195,6 +195,15 @@ def open_source(path: str | Path) -> Source:
         raise
     except NotImplementedError as error:
         raise InputError(f"{path}: MATLAB's v7.3 format is not read; save it with -v7") from error
-    except (ValueError, TypeError, OSError, EOFError, IndexError, zlib.error, scipy.io.matlab.MatReadError) as error:
+    except (
+        ValueError,
+        TypeError,
+        OSError,
+        EOFError,
+        IndexError,
+        MemoryError,
+        zlib.error,
+        scipy.io.matlab.MatReadError,
+    ) as error:
         raise InputError(f"{path}: is truncated, corrupt or not a numeric array ({error}); save it again") from error
     return ArraySource(array, str(path), [str(path)])
