@@ -1,4 +1,4 @@
-# What `mmdet-sar demo` trains: small enough to learn from scratch in about two minutes.
+# What `mmdet-sar demo` trains: small enough to learn from scratch in under two minutes.
 _base_ = [
     "../_base_/models/gfl_mobilenet.py",
     "../_base_/datasets/simulated_ships.py",
