@@ -3,7 +3,10 @@ _base_ = "cpu_42e.py"
 train_cfg = dict(max_epochs=12, val_interval=4)
 optim_wrapper = dict(
     optimizer=dict(lr=3e-4),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.2), offset_fc=dict(lr_mult=0.2))),
+    # At the full rate Adam throws the sampling points far off their objects.
+    paramwise_cfg=dict(
+        custom_keys=dict(conv_offset=dict(lr_mult=0.01), backbone=dict(lr_mult=0.2), offset_fc=dict(lr_mult=0.2))
+    ),
 )
 param_scheduler = [
     _base_.param_scheduler[0],
