@@ -6,7 +6,7 @@ import torch
 from helpers import COMPILED, classic_only, lite_only
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 
-from mmdet_sar.compat import kernels, probe
+from mmdet_sar.compat import kernels, probe, threads
 
 ROIS = torch.tensor([[0, 1.5, 2, 17, 13], [1, -6, -3, 9, 30], [1, 40, 40, 50, 50], [0, 8, 8, 8.5, 9]])
 
@@ -90,3 +90,11 @@ def test_deform_roi_pool_pack_starts_as_roi_align_and_learns_offsets():
     torch.testing.assert_close(result, mmcv.ops.RoIAlign(3, 0.5)(x, ROIS))
     result.square().sum().backward()
     assert pack.offset_fc[-1].weight.grad.any()
+
+
+def test_openmp_never_shrinks_a_team():
+    runtime = threads.openmp()
+    assert runtime.omp_get_dynamic() == 0
+    runtime.omp_set_dynamic(1)
+    threads.install()
+    assert runtime.omp_get_dynamic() == 0

@@ -11,7 +11,7 @@ def install() -> None:
 
     kernels.install()
 
-    from mmdet_sar.compat import checkpoints, configs, distributed, inferencer, pretrained
+    from mmdet_sar.compat import checkpoints, configs, distributed, inferencer, pretrained, threads
 
-    for adapter in (checkpoints, configs, distributed, inferencer, pretrained):
+    for adapter in (checkpoints, configs, distributed, inferencer, pretrained, threads):
         adapter.install()
