@@ -6,7 +6,7 @@ model = dict(
         _delete_=True,
         type="SARMobileNetV2",
         out_indices=(1, 2, 4),
-        frozen_stages=1,
+        frozen_stages=0,
         init_cfg=dict(type="Pretrained", checkpoint="hf://timm/mobilenetv2_100.ra_in1k"),
     ),
     neck=dict(in_channels=(24, 32, 96), in_strides=(4, 8, 16), out_channels=72, deformable=True),

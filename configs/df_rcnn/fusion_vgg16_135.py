@@ -1,7 +1,7 @@
 _base_ = [
     "../_base_/models/rcnn_fused.py",
     "../_base_/datasets/vehicles.py",
-    "../_base_/schedules/cpu_12e.py",
+    "../_base_/schedules/rcnn_12e.py",
     "../_base_/runtime.py",
 ]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import contextmanager, nullcontext
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 import torch
 from mmdet.models.detectors import BaseDetector
 from mmengine.logging import print_log
+from mmengine.model import BaseModule
 from mmengine.model.weight_init import PretrainedInit
 from mmengine.runner.checkpoint import CheckpointLoader
 from torch import Tensor, nn
@@ -86,12 +87,17 @@ def _initialise(original: Callable[..., None], initialiser: PretrainedInit, modu
         handle.remove()
 
 
-def _initialise_detector(original: Callable[..., None], detector: BaseDetector) -> None:
+def must_load_backbone(detector: BaseModule) -> ContextManager[None]:
+    """Around ``init_weights``: fail if the backbone's pretrained weights were not loaded."""
     backbone: Any = getattr(detector, "backbone", None)
     init_cfg = getattr(backbone, "init_cfg", None)
     checkpoint = init_cfg.get("checkpoint") if isinstance(init_cfg, dict) else None
     pending = checkpoint and not detector.is_init and not getattr(backbone, "is_init", False)
-    with _must_load(backbone, str(checkpoint)) if pending else nullcontext():
+    return _must_load(backbone, str(checkpoint)) if pending else nullcontext()
+
+
+def _initialise_detector(original: Callable[..., None], detector: BaseDetector) -> None:
+    with must_load_backbone(detector):
         original(detector)
 
 

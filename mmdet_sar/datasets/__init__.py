@@ -1,4 +1,35 @@
+from mmdet_sar.datasets.despeckling import SARSpeckleDataset
 from mmdet_sar.datasets.detection import SARDetDataset
-from mmdet_sar.datasets.transforms import LoadSARRaster, ObjectMosaic, RandomSARRadiometry, ScaleSARRaster
+from mmdet_sar.datasets.normal_scenes import SceneAnomalyDataset
+from mmdet_sar.datasets.transforms import (
+    AddSARSpeckle,
+    GreyToAmplitude,
+    LoadSARRaster,
+    ObjectMosaic,
+    PackAnomalyInputs,
+    PackSpeckledInputs,
+    PasteAnomalies,
+    RandomBackscatter,
+    RandomEmptyScene,
+    RandomSARRadiometry,
+    RandomSceneCrop,
+    ScaleSARRaster,
+)
 
-__all__ = ["LoadSARRaster", "ObjectMosaic", "RandomSARRadiometry", "SARDetDataset", "ScaleSARRaster"]
+__all__ = [
+    "AddSARSpeckle",
+    "GreyToAmplitude",
+    "LoadSARRaster",
+    "ObjectMosaic",
+    "PackAnomalyInputs",
+    "PackSpeckledInputs",
+    "PasteAnomalies",
+    "RandomBackscatter",
+    "RandomEmptyScene",
+    "RandomSARRadiometry",
+    "RandomSceneCrop",
+    "SARDetDataset",
+    "SARSpeckleDataset",
+    "ScaleSARRaster",
+    "SceneAnomalyDataset",
+]

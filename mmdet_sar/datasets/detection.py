@@ -141,7 +141,7 @@ class SARDetDataset(BaseDetDataset):
 
     def prepare_data(self, idx: int) -> Any:
         packed = super().prepare_data(idx)
-        samples = packed.get("data_samples", []) if isinstance(packed, dict) else []
+        samples = packed.get("data_samples", []) if self.test_mode and isinstance(packed, dict) else []
         # Test-time augmentation makes a list.
         for sample in samples if isinstance(samples, list) else [samples]:
             # The metric reads these, so that no order of transforms can move the truth.

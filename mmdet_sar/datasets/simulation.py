@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from mmdet_sar.datasets.speckle import speckle
+from mmdet_sar.datasets.terrain import smooth_field
 from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
 
 
@@ -17,11 +18,6 @@ class Scene(NamedTuple):
 
     intensity: np.ndarray
     boxes: np.ndarray
-
-
-def _smooth_field(rng: np.random.Generator, shape: tuple[int, int], grain: int) -> np.ndarray:
-    coarse = rng.standard_normal((shape[0] // grain + 2, shape[1] // grain + 2), np.float32)
-    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def hull(length: float, beam: float, heading: float) -> np.ndarray:
@@ -33,14 +29,14 @@ def hull(length: float, beam: float, heading: float) -> np.ndarray:
 
 def simulate_scene(rng: np.random.Generator, shape: tuple[int, int], ships: int, coast: bool = False) -> Scene:
     """Place up to ``ships`` ships, 10 to 64 pixels long, clear of the land and of each other."""
-    level = np.exp(0.2 * _smooth_field(rng, shape, 64))
+    level = np.exp(0.2 * smooth_field(rng, shape, 64))
     taken = np.zeros(shape, bool)
     if coast:
         angle = rng.uniform(0, 2 * np.pi)
         rows, columns = np.ogrid[: shape[0], : shape[1]]
-        inland = rows * np.sin(angle) + columns * np.cos(angle) + 10 * _smooth_field(rng, shape, 32)
+        inland = rows * np.sin(angle) + columns * np.cos(angle) + 10 * smooth_field(rng, shape, 32)
         taken = inland > np.quantile(inland, rng.uniform(0.65, 0.85))
-        terrain = 6 * np.exp(0.5 * _smooth_field(rng, shape, 16) + 0.7 * _smooth_field(rng, shape, 3))
+        terrain = 6 * np.exp(0.5 * smooth_field(rng, shape, 16) + 0.7 * smooth_field(rng, shape, 3))
         level = np.where(taken, terrain, level)
 
     boxes: list[np.ndarray] = []
@@ -55,7 +51,7 @@ def simulate_scene(rng: np.random.Generator, shape: tuple[int, int], ships: int,
         fine = np.zeros((4 * (bottom - top), 4 * (right - left)), np.float32)
         cv2.fillConvexPoly(fine, ((outline - (left, top)) * 4 - 0.5).round().astype(np.int32), 1)
         cover = cv2.resize(fine, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        level[area] += cover * 10 ** rng.uniform(1.2, 2.2) * np.exp(0.6 * _smooth_field(rng, cover.shape, 2))
+        level[area] += cover * 10 ** rng.uniform(1.2, 2.2) * np.exp(0.6 * smooth_field(rng, cover.shape, 2))
         taken[area] = True
         boxes.append(np.concatenate([outline.min(0), outline.max(0)]))
     noise = speckle(rng, shape, int(rng.integers(1, 6)), rng.uniform(0, 0.7))

@@ -47,6 +47,11 @@ def _draw(path: Path) -> float:
         return int.from_bytes(hashlib.sha256(file.read(2**20)).digest()[:4], "big") / 2**32
 
 
+def shuffled(paths: Iterable[Path]) -> list[Path]:
+    """Order files by their first megabyte: the same in every run, with copies side by side."""
+    return sorted(paths, key=_draw)
+
+
 def holdout_part(images: Sequence[LabelledImage], part: str, fraction: float) -> list[LabelledImage]:
     """Deal images to ``"train"`` or ``"val"`` by their first megabyte, so that copies of a file stay together."""
     if part not in ("train", "val") or not 0 < fraction < 1:

@@ -1,4 +1,11 @@
+from mmdet_sar.engine.calibration import AnomalyCalibrationHook
 from mmdet_sar.engine.fast_training import FastCPUTrainingHook
-from mmdet_sar.engine.visualization import SARVisualizationHook
+from mmdet_sar.engine.visualization import AnomalyVisualizationHook, DespeckleVisualizationHook, SARVisualizationHook
 
-__all__ = ["FastCPUTrainingHook", "SARVisualizationHook"]
+__all__ = [
+    "AnomalyCalibrationHook",
+    "AnomalyVisualizationHook",
+    "DespeckleVisualizationHook",
+    "FastCPUTrainingHook",
+    "SARVisualizationHook",
+]

@@ -26,6 +26,10 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def bare_model(runner: Runner) -> Any:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
 def cpu_has_bf16() -> bool:
     """Without these instructions torch emulates bfloat16, far slower than float32."""
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
@@ -53,7 +57,7 @@ class FastCPUTrainingHook(Hook):
         if get_device() != "cpu":
             return
         keep_freed_memory()
-        model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+        model = bare_model(runner)
         model.to(memory_format=torch.channels_last)
         if self.bf16:
             model.extract_feat = partial(_in_bf16, model.extract_feat)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from mmdet_sar.evaluation.detection_metric import scored_image
 from mmdet_sar.evaluation.matching import match
-from mmdet_sar.io.pictures import GREEN, RED, YELLOW, draw_boxes, save_picture, to_picture
+from mmdet_sar.io.pictures import GREEN, RED, YELLOW, draw_boxes, heat_overlay, save_picture, sheet, to_picture
 
 
 @HOOKS.register_module()
@@ -40,7 +40,10 @@ class SARVisualizationHook(DetVisualizationHook):
             if self.show or self.test_out_dir is None:
                 self._present("test_img", picture, self._test_index)
             if self.test_out_dir is not None:
-                save_picture(picture, Path(runner.log_dir, self.test_out_dir, f"{Path(sample.img_path).stem}.png"))
+                save_picture(picture, Path(runner.log_dir, self.test_out_dir, f"{self._name(sample)}.png"))
+
+    def _name(self, sample: DetDataSample) -> str:
+        return Path(sample.img_path).stem
 
     def _present(self, name: str, picture: np.ndarray, step: int) -> None:
         if self.show:
@@ -66,3 +69,32 @@ class SARVisualizationHook(DetVisualizationHook):
             # In a crowd, captions would hide the objects.
             draw_boxes(picture, image.boxes[chosen], colour, captions if len(captions) <= 20 else ())
         return picture
+
+
+@HOOKS.register_module()
+class DespeckleVisualizationHook(SARVisualizationHook):
+    """Draw the noisy image, the result, the reference if there is one, and the ratio of noisy to result."""
+
+    def _picture(self, inputs: Tensor, sample: DetDataSample) -> np.ndarray:
+        images = [sample.noisy, sample.despeckled] + ([] if sample.get("clean") is None else [sample.clean])
+        white = max(float(np.percentile(sample.despeckled, 98)), 1e-37)
+        ratio = sample.noisy / np.maximum(sample.despeckled, 1e-37)
+        panels = [np.sqrt(image / white) for image in images] + [np.sqrt(ratio) / 2]
+        return sheet([np.dstack([(255 * panel.clip(0, 1)).astype(np.uint8)] * 3) for panel in panels], 4)
+
+
+@HOOKS.register_module()
+class AnomalyVisualizationHook(SARVisualizationHook):
+    """Draw the image, and beside it the heat map over it, with any true outline in green."""
+
+    def _name(self, sample: DetDataSample) -> str:
+        # MVTec numbers the files of each kind from zero.
+        return f"{Path(sample.img_path).parent.name}_{Path(sample.img_path).stem}"
+
+    def _picture(self, inputs: Tensor, sample: DetDataSample) -> np.ndarray:
+        picture = to_picture(inputs.permute(1, 2, 0).cpu().numpy())
+        overlay = heat_overlay(picture, sample.heat, sample.threshold)
+        if sample.get("mask") is not None:
+            outlines = cv2.findContours(sample.mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+            cv2.drawContours(overlay, outlines, -1, GREEN)
+        return sheet([picture, overlay], 2)

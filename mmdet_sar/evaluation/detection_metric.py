@@ -10,13 +10,14 @@ from typing import Any, Callable, Mapping, Sequence
 import numpy as np
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
-from mmengine.logging import MMLogger, print_log
+from mmengine.logging import print_log
 
 from mmdet_sar.errors import InputError
 from mmdet_sar.evaluation.coco_ap import ScoredImage, coco_precision
+from mmdet_sar.evaluation.figures import save_beside_log
 from mmdet_sar.evaluation.matching import Curve, match
 from mmdet_sar.io.labels.files import read_names, stem_of
-from mmdet_sar.io.pictures import new_figure, save_picture
+from mmdet_sar.io.pictures import new_figure
 
 
 def scored_image(sample: Mapping[str, Any]) -> ScoredImage:
@@ -114,7 +115,7 @@ class SARDetMetric(BaseMetric):
             figures[f"best_F1@{self.iou_thr:.2f}"] = float(overall.f1.max())
             figures[f"best_score_thr@{self.iou_thr:.2f}"] = float(overall.scores[overall.f1.argmax()])
         if self.pr_curve:
-            self._draw(curves, Path(MMLogger.get_current_instance().log_file or "log").parent / self.pr_curve)
+            self._draw(curves, self.pr_curve)
         return figures
 
     def _average_precision(self, images: Sequence[ScoredImage], in_detail: bool) -> dict[str, float]:
@@ -136,7 +137,7 @@ class SARDetMetric(BaseMetric):
         values = zip(("precision", "recall", "F1"), curve.at(self.score_thr))
         return {f"{name}@{self.iou_thr:.2f}": value for name, value in values}
 
-    def _draw(self, curves: Mapping[str, Curve], path: Path) -> None:
+    def _draw(self, curves: Mapping[str, Curve], path: str) -> None:
         figure = new_figure(5.5, 5)
         axes = figure.subplots()
         for name, curve in curves.items():
@@ -147,5 +148,4 @@ class SARDetMetric(BaseMetric):
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.01), title=title)
         axes.grid(alpha=0.3)
         axes.legend(loc="lower left")
-        save_picture(figure, path)
-        print_log(f"Precision-recall curves: {path}", "current")
+        save_beside_log(figure, path)

@@ -42,6 +42,14 @@ def draw_boxes(
             )
 
 
+def heat_overlay(picture: np.ndarray, heat: np.ndarray, threshold: float) -> np.ndarray:
+    """Tint an RGB picture: clear at the map's median, yellow near ``threshold``, and red above it."""
+    floor = min(float(np.median(heat)), threshold - 1e-6)
+    share = np.clip((heat - floor) / (threshold - floor), 0, 1)[..., None]
+    colour = np.where((heat > threshold)[..., None], RED, YELLOW)
+    return (picture + 0.6 * share**3 * (colour - picture)).astype(np.uint8)
+
+
 def sheet(pictures: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndarray:
     """Lay RGB pictures out in rows."""
     columns = min(columns, len(pictures))

@@ -22,6 +22,8 @@ MAX_VALUES_PER_READ = 2**29
 _SAMPLE_PIXELS = 2**21
 _SAMPLE_GRID, _SAMPLE_SIDE = 16, 64
 _FILL_RUN = 9
+BAND_PRESETS = {"vnir": (29, 19, 6), "swir": (23, 11, 37)}
+"""Colour triples of Tiangong-1's two hyperspectral imagers."""
 
 
 class Raster:
@@ -29,13 +31,17 @@ class Raster:
 
     Args:
         source: A path or an array.
-        bands: Bands to read, counted from 1. By default all but alpha, and one if they are the same grey.
+        bands: Bands to read, counted from 1, or a preset. By default all but alpha, and one if they are the same grey.
         units: ``intensity``, ``amplitude``, ``db`` or ``complex``. It wins over what the file says.
     """
 
     def __init__(
-        self, source: str | Path | np.ndarray, bands: Sequence[int] | None = None, units: str | None = None
+        self, source: str | Path | np.ndarray, bands: Sequence[int] | str | None = None, units: str | None = None
     ) -> None:
+        if isinstance(bands, str):
+            if bands.lower() not in BAND_PRESETS:
+                raise InputError(f"bands={bands!r} is unknown; list band numbers, or use {' or '.join(BAND_PRESETS)}")
+            bands = BAND_PRESETS[bands.lower()]
         if units is not None and units.lower() not in unit_rules.UNITS:
             raise InputError(f"units={units!r} is unknown; use one of {', '.join(unit_rules.UNITS)}")
         self.source: Source = ArraySource(source) if isinstance(source, np.ndarray) else open_source(source)

@@ -19,33 +19,44 @@ __nwpu = dict(
 __labelled = r"^(?=133|369|3[7-9]|4[0-4]|45[0-3])"
 __test_numbers = r"\d([02468][048]|[13579][26])$"
 
-read_steps = [dict(type="LoadSARRaster"), dict(type="ScaleSARRaster", method="optical", channels=3)]
+read_steps = [dict(type="LoadSARRaster", keep=True), dict(type="ScaleSARRaster", method="optical", channels=3)]
 __mosaic = dict(
     type="ObjectMosaic",
-    size=192,
-    zoom=(0.5, 1.25),
+    size=320,
+    zoom=(0.45, 1.4),
     on_object=0.65,
     whole=0.3,
     per_crop=[dict(type="PhotoMetricDistortion")],
 )
-__training = dict(pipeline=[*read_steps, dict(type="LoadAnnotations"), __mosaic, _base_.pack_step])
+__training = [*read_steps, dict(type="LoadAnnotations"), __mosaic]
+# KIT's training cars all lie along one street. Their boxes are tight, so they can be turned to other headings.
+__turning = [
+    dict(type="Rotate", prob=0.6, max_mag=45.0),
+    dict(type="FilterAnnotations", min_gt_bbox_wh=(6, 6), keep_empty=False),
+]
 __testing = dict(test_mode=True, pipeline=[*read_steps, _base_.pack_step])
 __joined = dict(_delete_=True, type="ConcatDataset")
 
 train_dataloader = dict(
     batch_size=4,
-    num_workers=1,
+    num_workers=2,
     # The mosaic's pool of images lives in the worker.
     persistent_workers=True,
     dataset=dict(
         _delete_=True,
         type="RepeatDataset",
-        times=6,
+        times=7,
         dataset=dict(
             type="ConcatDataset",
             datasets=[
-                dict(__kit, include=r"^MOS1\d\d$", **__training),
-                dict(__nwpu, include=__labelled, exclude=f"3$|{__test_numbers}", **__training),
+                dict(
+                    type="RepeatDataset",
+                    times=3,
+                    dataset=dict(__kit, include=r"^MOS1\d\d$", pipeline=[*__training, *__turning, _base_.pack_step]),
+                ),
+                dict(
+                    __nwpu, include=__labelled, exclude=f"3$|{__test_numbers}", pipeline=[*__training, _base_.pack_step]
+                ),
             ],
         ),
     ),

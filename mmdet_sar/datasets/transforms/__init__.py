@@ -1,5 +1,25 @@
 from mmdet_sar.datasets.transforms.loading import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.mosaic import ObjectMosaic
-from mmdet_sar.datasets.transforms.radiometry import RandomSARRadiometry
+from mmdet_sar.datasets.transforms.pasting import PackAnomalyInputs, PasteAnomalies, RandomSceneCrop
+from mmdet_sar.datasets.transforms.radiometry import RandomEmptyScene, RandomSARRadiometry
+from mmdet_sar.datasets.transforms.speckling import (
+    AddSARSpeckle,
+    GreyToAmplitude,
+    PackSpeckledInputs,
+    RandomBackscatter,
+)
 
-__all__ = ["LoadSARRaster", "ObjectMosaic", "RandomSARRadiometry", "ScaleSARRaster"]
+__all__ = [
+    "AddSARSpeckle",
+    "GreyToAmplitude",
+    "LoadSARRaster",
+    "ObjectMosaic",
+    "PackAnomalyInputs",
+    "PackSpeckledInputs",
+    "PasteAnomalies",
+    "RandomBackscatter",
+    "RandomEmptyScene",
+    "RandomSARRadiometry",
+    "RandomSceneCrop",
+    "ScaleSARRaster",
+]

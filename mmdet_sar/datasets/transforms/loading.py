@@ -8,41 +8,58 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 from mmengine.logging import print_log
+from rasterio.windows import Window
 
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.scaling import SceneLevels, scale_optical, scale_radar
+from mmdet_sar.io.scaling import SceneLevels, scale_optical, scale_radar, scale_to_peak
+
+_MOST_KEPT = 2**29
 
 
 @TRANSFORMS.register_module()
 class LoadSARRaster(BaseTransform):
     """Read ``img_path``, or an array in ``img``, as (H, W, C) amplitude, in stored band order, with 0 for nodata.
 
-    Adds ``img``, ``img_shape``, ``ori_shape``, ``scale_factor`` and ``scene_levels``.
+    Adds ``img``, ``img_shape``, ``ori_shape``, ``scale_factor`` and ``scene_levels``. A ``window`` of left, top,
+    width and height reads only that part.
 
     Args:
-        bands: Bands to read, counted from 1.
+        bands: Bands to read, counted from 1, or the preset ``vnir`` or ``swir``.
         units: ``intensity``, ``amplitude``, ``db`` or ``complex``, if the file does not tell.
+        keep: Keep what was read in memory, up to 512 MB in each process, for small sets that are read often.
     """
 
-    def __init__(self, bands: Sequence[int] | None = None, units: str | None = None) -> None:
-        self.bands = bands
-        self.units = units
+    def __init__(self, bands: Sequence[int] | str | None = None, units: str | None = None, keep: bool = False) -> None:
+        self.bands, self.units = bands, units
+        self._room = _MOST_KEPT if keep else 0
+        self._kept: dict[tuple, tuple[np.ndarray, SceneLevels]] = {}
         self._announced: set[str] = set()
 
-    def transform(self, results: dict) -> dict:
-        with Raster(results["img"] if "img" in results else results["img_path"], self.bands, self.units) as raster:
-            results.update(scene_levels=raster.levels, img=raster.read_amplitude())
+    def _read(self, source: str | np.ndarray, window: tuple | None) -> tuple[np.ndarray, SceneLevels]:
+        key = (source, window) if isinstance(source, str) else None
+        if key in self._kept:
+            image, levels = self._kept[key]
+            return image.copy(), levels
+        with Raster(source, self.bands, self.units) as raster:
+            levels, image = raster.levels, raster.read_amplitude(window and Window(*window))
         if raster.units not in self._announced:
             self._announced.add(raster.units)
             print_log(f"Reading {raster.name} as {raster.units}", "current")
-        results["img_shape"] = results["ori_shape"] = (raster.height, raster.width)
+        if key and image.nbytes <= self._room:
+            self._kept[key], self._room = (image.copy(), levels), self._room - image.nbytes
+        return image, levels
+
+    def transform(self, results: dict) -> dict:
+        source = results["img"] if "img" in results else results["img_path"]
+        results["img"], results["scene_levels"] = self._read(source, results.get("window"))
+        height, width = results["img_shape"] = results["ori_shape"] = results["img"].shape[:2]
         # Detectors undo a resize by this factor, and expect it even when there was none.
         results["scale_factor"] = (1.0, 1.0)
-        claimed = (results.get("height", raster.height), results.get("width", raster.width))
+        claimed = (results.get("height", height), results.get("width", width))
         if claimed != results["ori_shape"]:
             raise InputError(
-                f"{raster.name}: is {raster.width}×{raster.height}, but its labels say {claimed[1]}×{claimed[0]}; "
+                f"{source}: is {width}×{height}, but its labels say {claimed[1]}×{claimed[0]}; "
                 "correct the labels (`mmdet-sar data check` lists every such image)"
             )
         return results
@@ -55,15 +72,16 @@ class ScaleSARRaster(BaseTransform):
     Args:
         method: ``radar`` divides by the scene's level and compresses, so gain and unit drop out.
             ``optical`` keeps 8-bit values and stretches deeper ones linearly.
+            ``peak`` divides each band by its maximum.
         channels: The bands that the model takes. One band is repeated to fill them, and an 8-bit
             colour picture is averaged if the model takes one.
     """
 
-    METHODS = {"radar": scale_radar, "optical": scale_optical}
+    METHODS = {"radar": scale_radar, "optical": scale_optical, "peak": scale_to_peak}
 
     def __init__(self, method: str = "radar", channels: int | None = None) -> None:
         if method not in self.METHODS:
-            raise InputError(f"method={method!r} is unknown; use 'radar' or 'optical'")
+            raise InputError(f"method={method!r} is unknown; use 'radar', 'optical' or 'peak'")
         self.method = method
         self.channels = channels
 

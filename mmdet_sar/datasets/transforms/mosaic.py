@@ -11,6 +11,8 @@ from mmcv.transforms import BaseTransform, Compose
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes
 
+from mmdet_sar.datasets.transforms.randomness import resized
+
 
 class _Scene(NamedTuple):
     image: np.ndarray
@@ -101,7 +103,8 @@ class ObjectMosaic(BaseTransform):
         scale = np.exp(np.random.uniform(*np.log(self.zoom)) + np.random.uniform(-self.stretch, self.stretch, 2))
         extent = np.array(scene.image.shape[1::-1])
         span = np.ceil(cell / scale).astype(int)
-        corner = np.random.rand(2) * (extent - span)
+        # Drawn past the edges and then pushed back, or the edges would hardly ever be seen.
+        corner = np.random.uniform(-0.3, 1.3, 2) * (extent - span)
         if len(scene.boxes) and np.random.rand() < self.on_object:
             target = scene.boxes[np.random.randint(len(scene.boxes))]
             corner = target[:2] - np.random.rand(2) * (span - (target[2:] - target[:2]))
@@ -110,10 +113,8 @@ class ObjectMosaic(BaseTransform):
         source = scene.image[top : top + span[1], left : left + span[0]]
         taken = np.array(source.shape[1::-1])
         filled = np.clip(np.round(taken * scale), 1, cell).astype(int)
-        method = cv2.INTER_AREA if scale.max() < 0.7 else cv2.INTER_LINEAR
         crop = np.zeros((cell[1], cell[0], source.shape[2]), np.float32)
-        for band in range(source.shape[2]):
-            crop[: filled[1], : filled[0], band] = cv2.resize(source[..., band], filled.tolist(), interpolation=method)
+        crop[: filled[1], : filled[0]] = resized(source, *filled.tolist())
 
         corners = (scene.boxes.reshape(-1, 2, 2) - corner) * filled / taken
         visible = corners.clip(0, filled)

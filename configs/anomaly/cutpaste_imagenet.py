@@ -1,0 +1,3 @@
+_base_ = "cutpaste_scratch.py"
+
+model = dict(backbone=dict(init_cfg=_base_.pretrained))

@@ -1,0 +1,3 @@
+_base_ = "paste_finetune.py"
+
+model = dict(freeze_after=0)

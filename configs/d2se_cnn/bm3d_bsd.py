@@ -1,0 +1,3 @@
+_base_ = "../_base_/despeckling.py"
+
+model = dict(type="LogSpeckleFilter", method="bm3d")

@@ -1,0 +1,45 @@
+"""Images to despeckle: clean ones that a pipeline adds speckle to, or real scenes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from mmdet.registry import DATASETS
+from mmengine.dataset import BaseDataset
+
+from mmdet_sar.datasets.splits import shuffled
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.inputs import images_in
+
+
+@DATASETS.register_module()
+class SARSpeckleDataset(BaseDataset):
+    """The images under ``data_root``, a folder or one file.
+
+    Args:
+        share: Take the images from this share of a fixed shuffle to that one, such as (0.6, 0.8).
+        variance: Of the speckle that ``AddSARSpeckle`` adds, or that real scenes have. It is 1 / looks.
+        regions: For a file name, flat regions as left, top, width and height. By default they are found.
+        times: Passes over the images in an epoch.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        share: tuple[float, float] = (0, 1),
+        variance: float | None = None,
+        regions: Mapping[str, Sequence[Sequence[int]]] | None = None,
+        times: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        self.share, self.variance, self.regions, self.times = share, variance, regions or {}, times
+        super().__init__(*args, **kwargs)
+
+    def load_data_list(self) -> list[dict]:
+        paths = shuffled(images_in(Path(self.data_root)))
+        paths = sorted(paths[round(self.share[0] * len(paths)) : round(self.share[1] * len(paths))])
+        if not paths:
+            raise InputError(f"{self.data_root}: share={self.share} leaves no image; widen it or add images")
+        looks = {"looks": 1 / self.variance} if self.variance else {}
+        return [{"img_path": str(path), "regions": self.regions.get(path.name), **looks} for path in paths] * self.times

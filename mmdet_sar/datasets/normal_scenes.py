@@ -1,0 +1,114 @@
+"""Scenes for anomaly detection: the MVTec layout, or a plain folder of normal images."""
+
+from __future__ import annotations
+
+import math
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+from mmdet.registry import DATASETS
+from mmengine.dataset import BaseDataset
+
+from mmdet_sar.datasets.splits import shuffled
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.inputs import images_in
+from mmdet_sar.io.labels.files import ImageFolder, image_size
+from mmdet_sar.io.raster import Raster
+from mmdet_sar.tiling.windows import tile_windows
+
+PIECE = 256
+"""Images of more than twice this side are cut into pieces of it."""
+
+_FEWEST_TO_LEARN = 4
+_HELD_OUT_SHARE = 0.2
+
+
+def images_to_hold_out(false_alarms: float) -> int:
+    """Of n held-out scores a new one beats the highest with chance 1 / (n + 1), so no lower rate can be promised."""
+    if not 0 < false_alarms < 1:
+        raise InputError(f"a false-alarm rate of {false_alarms} is not between 0 and 1; write 5 % as 0.05")
+    return max(math.ceil(1 / false_alarms - 1 - 1e-9), 1)
+
+
+def _child(folder: Path, name: str) -> Path | None:
+    children = folder.iterdir() if folder.is_dir() else ()
+    return next((child for child in children if child.is_dir() and child.name.lower() == name), None)
+
+
+def normal_images(root: Path) -> list[Path]:
+    """List ``train`` of an MVTec folder, whose other parts must not be learned from, or else all of a folder."""
+    train = _child(root, "train")
+    return images_in(train if train and _child(train, "good") else root)
+
+
+@DATASETS.register_module()
+class SceneAnomalyDataset(BaseDataset):
+    """One part of the scenes under ``data_root``.
+
+    Args:
+        part: ``train`` and ``calibration`` divide the normal images. ``test`` is ``test/*/``, where all but
+            ``good`` are anomalous and may have masks in ``ground_truth/``.
+        false_alarms: The share of normal images that may raise an alarm. It decides how many are held out.
+        times: Passes over the training part in an epoch.
+        draws: Fewest images in an epoch, so that a small folder is learned for as long as a usual one.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        part: str = "train",
+        false_alarms: float = 0.05,
+        times: int = 1,
+        draws: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if part not in ("train", "calibration", "test"):
+            raise InputError(f"part={part!r} is unknown; use 'train', 'calibration' or 'test'")
+        self.part, self.false_alarms, self.times, self.draws = part, false_alarms, times, draws
+        super().__init__(*args, **kwargs)
+
+    def load_data_list(self) -> list[dict]:
+        root = Path(self.data_root)
+        if self.part == "test":
+            return self._test_images(root)
+        needed = images_to_hold_out(self.false_alarms)
+        pieces = [piece for path in shuffled(normal_images(root)) for piece in self._pieces(path)]
+        if len(pieces) < needed + _FEWEST_TO_LEARN:
+            raise InputError(
+                f"{root}: has {len(pieces)} normal image(s), and a false-alarm rate of {self.false_alarms:g} needs "
+                f"{needed + _FEWEST_TO_LEARN}: {needed} to set the threshold and {_FEWEST_TO_LEARN} to learn from; "
+                "add images or raise --false-alarms"
+            )
+        held_out = max(needed, round(_HELD_OUT_SHARE * len(pieces)))
+        if self.part == "calibration":
+            return pieces[:held_out]
+        learned = pieces[held_out:]
+        return list(islice(cycle(learned), max(self.draws or 0, self.times * len(learned))))
+
+    @staticmethod
+    def _pieces(path: Path) -> list[dict]:
+        whole = {"img_path": str(path), "anomalous": False}
+        width, height = image_size(path)
+        if max(width, height) <= 2 * PIECE:
+            return [whole]
+        with Raster(path) as raster:
+            windows = [each for each in tile_windows(height, width, PIECE, 0) if raster.read(each).count()]
+        # A stride spreads the held-out pieces over the scene.
+        return [{**whole, "window": window.flatten()} for start in range(5) for window in windows[start::5]]
+
+    @staticmethod
+    def _test_images(root: Path) -> list[dict]:
+        test, truth = _child(root, "test"), _child(root, "ground_truth")
+        if test is None:
+            raise InputError(f"{root}: has no test folder; add test/good/ and a folder for each kind of anomaly")
+        masks = ImageFolder(truth) if truth else None
+        infos = []
+        for path in images_in(test):
+            kind = path.relative_to(test).parts[0]
+            info = {"img_path": str(path), "anomalous": kind.lower() != "good"}
+            if masks and info["anomalous"]:
+                mask = masks.find(f"{kind}/{path.stem}_mask.png") or masks.find(f"{kind}/{path.name}")
+                info["mask_path"] = mask and str(mask)
+            infos.append(info)
+        return infos

@@ -1,0 +1,59 @@
+"""Finish an anomaly model: its density and its threshold."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+from mmdet.registry import DATASETS, HOOKS
+from mmengine.dist import all_gather_object, broadcast, get_dist_info
+from mmengine.hooks import CheckpointHook, Hook
+from mmengine.runner import Runner
+from torch import Tensor
+
+from mmdet_sar.engine.fast_training import bare_model
+
+
+@HOOKS.register_module()
+class AnomalyCalibrationHook(Hook):
+    """Freeze the backbone on time, and fit the density and the threshold before each checkpoint is saved.
+
+    The training set's normal images, read as the test set's are, give the density. Those that it holds out give
+    the threshold.
+    """
+
+    priority = "ABOVE_NORMAL"
+
+    def before_train(self, runner: Runner) -> None:
+        plain = {"pipeline": runner.cfg.test_dataloader.dataset.pipeline, "times": 1, "draws": None, "indices": None}
+        self.parts = {
+            part: DATASETS.build({**runner.cfg.train_dataloader.dataset, **plain, "part": part})
+            for part in ("train", "calibration")
+        }
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        model = bare_model(runner)
+        model.frozen = model.freeze_after is not None and runner.epoch >= model.freeze_after
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        saver = next(hook for hook in runner.hooks if isinstance(hook, CheckpointHook))
+        if not (self.every_n_epochs(runner, saver.interval) or self.is_last_train_epoch(runner)):
+            return
+        model = bare_model(runner).eval()
+        if hasattr(model.head, "fit"):
+            model.head.fit(self._gather(model, "train", lambda x: model.head.embed(model.extract_feat(x))))
+        model.calibrate(
+            self._gather(model, "calibration", lambda x: model.score(x)[0]), self.parts["train"].false_alarms
+        )
+        runner.logger.info(f"Threshold {float(model.threshold):.3f} from {len(self.parts['calibration'])} images")
+
+    @torch.no_grad()
+    def _gather(self, model: Any, part: str, compute: Callable[[Tensor], Tensor]) -> Tensor:
+        """Share the images among the ranks, each exactly once, and give every rank all of the results."""
+        (rank, ranks), dataset = get_dist_info(), self.parts[part]
+        # Batch-norm statistics differ among ranks, and the first rank's are the ones that get saved.
+        for buffer in model.buffers():
+            broadcast(buffer)
+        images = (dataset[index]["inputs"][None] for index in range(rank, len(dataset), ranks))
+        own = [compute(model.data_preprocessor.cast_data(image)).float().cpu() for image in images]
+        return torch.cat([result for results in all_gather_object(own) for result in results])
