@@ -1,4 +1,4 @@
-"""The demo: simulate ships, then train and test as a user would."""
+"""The demo: train and test on simulated ships as a user would, then run the four jobs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from pathlib import Path
 import click
 
 from mmdet_sar_cli import options
-from mmdet_sar_cli.startup import skip_registration
 
 CONFIG = "denodet_tiny_simulated"
 
@@ -40,10 +39,10 @@ def _run(folder: Path, *arguments: str) -> None:
 @options.output("Folder for the data, the run and the picture. By default a new one in work_dirs/demo.", required=False)
 @click.option("--epochs", type=click.IntRange(1), help="Train for fewer epochs than the config does.")
 def demo(output: Path | None, epochs: int | None) -> None:
-    """Train and test a small DenoDet on simulated ships, with no download."""
-    skip_registration()
+    """Train and test a small DenoDet, then run all four jobs, on simulated scenes and with no download."""
+    from mmdet_sar.apis.showcase import showcase
     from mmdet_sar.datasets.simulation import write_ship_set
-    from mmdet_sar.io.pictures import join_pictures
+    from mmdet_sar.io.pictures import read_picture, save_picture, sheet
 
     folder = output or Path("work_dirs", "demo", time.strftime("%Y%m%d_%H%M%S"))
     if folder.exists() and any(folder.iterdir()):
@@ -56,6 +55,10 @@ def demo(output: Path | None, epochs: int | None) -> None:
     _run(folder, "test", CONFIG, checkpoint, "--work-dir", str(folder / "test"), "--show-dir", "pictures")
 
     scores = json.loads(next((folder / "test").glob("*/*.json")).read_text())
-    join_pictures(sorted((folder / "test").glob("*/pictures/*.png"))[:12], folder / "demo.png", columns=4)
+    pictures = sorted((folder / "test").glob("*/pictures/*.png"))[:12]
+    save_picture(sheet([read_picture(path) for path in pictures], 4), folder / "trained.png")
     click.echo(f"AP@0.50 {scores['sar/AP@0.50']:.3f}, AP@0.50-0.95 {scores['sar/AP@0.50-0.95']:.3f} on simulated ships")
-    click.echo(f"Picture: {folder / 'demo.png'} (green right, yellow false, red missed)")
+    click.echo(f"Picture: {folder / 'trained.png'} (green right, yellow false, red missed)")
+
+    click.secho("The four jobs", bold=True)
+    click.echo(f"Picture: {showcase(folder, click.echo)}")

@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 from mmdet_sar_cli import options
+from mmdet_sar_cli.anomaly import anomaly
 from mmdet_sar_cli.data import data
 from mmdet_sar_cli.demo import demo
 from mmdet_sar_cli.doctor import doctor
 from mmdet_sar_cli.messages import plain_errors
+from mmdet_sar_cli.scenes import despeckle, detect
 from mmdet_sar_cli.scripts import run_mmdet_script
 from mmdet_sar_cli.startup import skip_registration
 
@@ -24,7 +26,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
-@click.group(cls=_Commands, commands=[data, demo, doctor], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[anomaly, data, demo, despeckle, detect, doctor],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="mmdet-sar")
 def main() -> None:
     """MMDetection for SAR and remote-sensing imagery.
@@ -101,3 +107,23 @@ def publish(config: str, checkpoint: str, output: Path, overwrite: bool) -> None
 
     publish_weights(config, checkpoint, output, overwrite=overwrite)
     click.echo(f"{output}: {output.stat().st_size / 1e6:.1f} MB")
+
+
+@main.command()
+@click.argument("model", nargs=-1, required=True, metavar="[CONFIG] CHECKPOINT")
+@options.output("The .onnx file to write.")
+@options.overwrite
+def export(model: tuple[str, ...], output: Path, overwrite: bool) -> None:
+    """Write a model as ONNX, after checking it in ONNX Runtime against PyTorch.
+
+    Shipped and published weights need no CONFIG.
+
+    \b
+    mmdet-sar export ships -o ships.onnx
+    """
+    if len(model) > 2:
+        raise click.UsageError("name a checkpoint, or a config and a checkpoint")
+    from mmdet_sar.apis import export_onnx
+
+    difference = export_onnx(model[-1], output, config=model[0] if model[1:] else None, overwrite=overwrite)
+    click.echo(f"{output}: {output.stat().st_size / 1e6:.1f} MB, within {difference:.1e} of PyTorch")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import sys
+import time
 import warnings
 from contextlib import contextmanager
-from typing import Iterable, Iterator, Sequence, TypeVar
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 T = TypeVar("T")
 
@@ -14,6 +16,8 @@ T = TypeVar("T")
 def plain_errors() -> Iterator[None]:
     """Exit with one line for what a user can put right. Anything else keeps its traceback."""
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+    # By default this signal ends the process at once, and would leave a draft behind.
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         yield
     except BrokenPipeError:
@@ -25,11 +29,35 @@ def plain_errors() -> Iterator[None]:
         # A data-loading process sends its whole traceback as the message.
         message = str(error).rpartition(f"{kind.__name__}: ")[2].strip()
         sys.exit(f"Error: {message}")
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None]]:
+    """Yield a function that is told the share done. A terminal gets a bar, and a log a line every half minute."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, printed = Console(stderr=True), time.monotonic()
+    # rich would send what is printed to its own stream, so a redirected stdout is left alone.
+    with Progress(
+        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task("", total=1)
+
+        def update(share: float) -> None:
+            nonlocal printed
+            bar.update(task, completed=share)
+            if not console.is_terminal and time.monotonic() > printed + 30:
+                printed = time.monotonic()
+                print(f"{share:.0%}", file=sys.stderr)
+
+        yield update
 
 
 def progress(items: Sequence[T]) -> Iterable[T]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(items, "", console=console, transient=True, disable=not console.is_terminal)
+    with progress_bar() as update:
+        for done, item in enumerate(items):
+            update(done / len(items))
+            yield item

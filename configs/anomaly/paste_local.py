@@ -31,11 +31,11 @@ train_dataloader = dict(
     batch_size=16, dataset=dict(draws=3200, pipeline=[*_base_.read_steps, *__task, _base_.pack_step])
 )
 
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=6)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=8)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.02, foreach=True),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=40),

@@ -53,3 +53,5 @@ param_scheduler = [
 ]
 custom_hooks = _base_.custom_hooks[:2]
 env_cfg = dict(cudnn_benchmark=True)
+# The best F1 on the validation part, rounded down.
+test_evaluator = dict(score_thr=0.5)

@@ -10,7 +10,7 @@ from mmdet.apis import inference_detector
 from mmdet.models.detectors import BaseDetector
 from mmdet.utils import get_test_pipeline_cfg
 
-from mmdet_sar.apis.detectors import load_detector
+from mmdet_sar.apis.models import load_model
 from mmdet_sar.engine.gate_picture import gate_figure
 from mmdet_sar.engine.offset_picture import offset_figure
 from mmdet_sar.errors import InputError
@@ -47,6 +47,6 @@ def explain(
     if picture not in figures:
         raise InputError(f"picture={picture!r} is unknown; use 'gate' or 'offsets'")
     check_output(output, overwrite, [image])
-    model = load_detector(config, checkpoint)
+    model = load_model(checkpoint, config, BaseDetector)
     pipeline = _pipeline(model, bands=bands, units=units)
     save_picture(figures[picture](model, lambda: inference_detector(model, str(image), pipeline)), output)

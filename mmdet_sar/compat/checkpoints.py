@@ -6,21 +6,24 @@ import errno
 import os
 import pickle
 import re
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterator, Mapping
 
 import safetensors.torch
 from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import CheckpointHook
+from mmengine.runner import Runner
 from mmengine.runner import checkpoint as mm_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader
+from torch import nn
 
 from mmdet_sar.compat.patching import wrap
 from mmdet_sar.compat.safe_pickle import PROTECTED, allow_mmengine_objects, disarm_stored_configs
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import whole_file
-from mmdet_sar.io.model_file import read_description
+from mmdet_sar.io.model_file import is_safetensors, read_description
 
 
 def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwargs: Any) -> Any:
@@ -45,12 +48,46 @@ def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwar
 def load_from_local_or_safetensors(filename: str, map_location: Any = None) -> Any:
     if not Path(filename).expanduser().is_file():
         raise FileNotFoundError(f"{filename}: no such checkpoint; check the path")
-    if filename.endswith(".safetensors"):
-        path = Path(filename).expanduser()
+    path = Path(filename).expanduser()
+    if is_safetensors(path):
         classes = read_description(path).get("classes")
         meta = {"dataset_meta": {"classes": tuple(classes)}} if classes else {}
         return {"state_dict": safetensors.torch.load_file(path), "meta": meta}
     return mm_checkpoint.load_from_local(filename, map_location)
+
+
+def require_fit(model: nn.Module, state: Mapping[str, Any], checkpoint: str | Path) -> None:
+    """Refuse weights that would leave part of a model random. Layers that start as the identity may be absent."""
+    identities = tuple(
+        f"{name}."
+        for name, module in model.named_modules()
+        if name.endswith("conv_offset") or getattr(module, "blend", None) is not None
+    )
+    for key, value in model.state_dict().items():
+        stored = state.get(key, state.get(f"module.{key}"))
+        absent = stored is None and not key.startswith(identities) and not key.endswith("num_batches_tracked")
+        if absent or (stored is not None and stored.shape != value.shape):
+            raise InputError(f"{checkpoint}: has no weights that fit the model's {key}; use the config that trained it")
+
+
+@contextmanager
+def whole_checkpoints_only() -> Iterator[None]:
+    """For scoring, where mmengine would only warn. A model with no weights takes the checkpoint ``none``."""
+    original = Runner.load_checkpoint
+
+    def load(runner: Runner, filename: str, *args: Any, **kwargs: Any) -> Any:
+        model = getattr(runner.model, "module", runner.model)
+        if filename == "none" and not model.state_dict():
+            return {}
+        stored = CheckpointLoader.load_checkpoint(filename, "cpu", logger="silent")
+        require_fit(model, stored.get("state_dict", stored), filename)
+        return original(runner, filename, *args, **kwargs)
+
+    Runner.load_checkpoint = load
+    try:
+        yield
+    finally:
+        Runner.load_checkpoint = original
 
 
 def _put_whole(original: Callable[..., None], backend: LocalBackend, data: bytes, path: str | Path) -> None:

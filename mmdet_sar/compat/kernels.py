@@ -10,6 +10,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Callable
 
+import torch
 from torch import Tensor
 
 from mmdet_sar.compat import substitutes
@@ -48,7 +49,11 @@ class _AbsentExtension(ModuleType):
 def kernel_in_use(operator: str, device: str) -> str:
     """Say who computes an operator that has been called on ``device``: ``mmcv`` or ``mmdet-sar``."""
     absent = isinstance(sys.modules["mmcv._ext"], _AbsentExtension)
-    return "mmdet-sar" if _ours_everywhere() or absent or (operator, device) in _lacking else "mmcv"
+    return (
+        "mmdet-sar"
+        if _ours_everywhere() or absent or (operator, device) in _lacking or torch.jit.is_tracing()
+        else "mmcv"
+    )
 
 
 def _ours_everywhere() -> bool:

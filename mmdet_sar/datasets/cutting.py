@@ -15,7 +15,7 @@ from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
 from mmdet_sar.io.raster import Raster
 from mmdet_sar.io.scaling import LEVELS_TAG
 from mmdet_sar.io.writer import create_raster
-from mmdet_sar.tiling import tile_windows
+from mmdet_sar.tiling.windows import tile_windows
 
 
 @dataclass

@@ -22,6 +22,7 @@ PIECE = 256
 
 _FEWEST_TO_LEARN = 4
 _HELD_OUT_SHARE = 0.2
+_MOST_REPEATS = 30
 
 
 def images_to_hold_out(false_alarms: float) -> int:
@@ -51,7 +52,7 @@ class SceneAnomalyDataset(BaseDataset):
             ``good`` are anomalous and may have masks in ``ground_truth/``.
         false_alarms: The share of normal images that may raise an alarm. It decides how many are held out.
         times: Passes over the training part in an epoch.
-        draws: Fewest images in an epoch, so that a small folder is learned for as long as a usual one.
+        draws: Repeat the images, up to 30 times, to fill an epoch with this many.
     """
 
     def __init__(
@@ -84,7 +85,9 @@ class SceneAnomalyDataset(BaseDataset):
         if self.part == "calibration":
             return pieces[:held_out]
         learned = pieces[held_out:]
-        return list(islice(cycle(learned), max(self.draws or 0, self.times * len(learned))))
+        return list(
+            islice(cycle(learned), max(min(self.draws or 0, _MOST_REPEATS * len(learned)), self.times * len(learned)))
+        )
 
     @staticmethod
     def _pieces(path: Path) -> list[dict]:

@@ -10,9 +10,9 @@ import numpy as np
 from rasterio.windows import Window
 
 from mmdet_sar.io.labels import LabelledImage
+from mmdet_sar.io.overviews import scaled_for_the_eye
 from mmdet_sar.io.pictures import GREEN, YELLOW, draw_boxes, new_figure, sheet, to_picture
 from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.scaling import scale_optical, scale_radar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,8 +50,7 @@ def _thumbnail(image: LabelledImage, bands: Sequence[int] | None, units: str | N
         view = np.minimum(extent, _LARGEST_VIEW)
         centre = (boxes[0, :2] + boxes[0, 2:]) / 2 if len(boxes) else extent / 2
         corner = np.clip(centre - view / 2, 0, extent - view).astype(int)
-        amplitude = raster.read_amplitude(Window(*corner.tolist(), *view.tolist()))
-        scaled = (scale_optical if amplitude.dtype == np.uint8 else scale_radar)(amplitude, raster.levels)
+        scaled = scaled_for_the_eye(raster, Window(*corner.tolist(), *view.tolist()))
     zoom = _CELL / view.max()
     picture = cv2.resize(
         to_picture(scaled), np.maximum(view * zoom, 1).astype(int).tolist(), interpolation=cv2.INTER_AREA

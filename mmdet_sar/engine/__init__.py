@@ -1,5 +1,6 @@
 from mmdet_sar.engine.calibration import AnomalyCalibrationHook
 from mmdet_sar.engine.fast_training import FastCPUTrainingHook
+from mmdet_sar.engine.scene_loop import SceneTestLoop
 from mmdet_sar.engine.visualization import AnomalyVisualizationHook, DespeckleVisualizationHook, SARVisualizationHook
 
 __all__ = [
@@ -8,4 +9,5 @@ __all__ = [
     "DespeckleVisualizationHook",
     "FastCPUTrainingHook",
     "SARVisualizationHook",
+    "SceneTestLoop",
 ]

@@ -35,9 +35,13 @@ def cpu_has_bf16() -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
-def _in_bf16(forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
-    with torch.autocast("cpu", torch.bfloat16, enabled=torch.is_grad_enabled()):
+def in_precision(device: str, dtype: torch.dtype, forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
+    with torch.autocast(device, dtype):
         return tuple(x.float() for x in forward(*args))
+
+
+def _trained_in_bf16(forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
+    return in_precision("cpu", torch.bfloat16, forward, *args) if torch.is_grad_enabled() else forward(*args)
 
 
 @HOOKS.register_module()
@@ -60,5 +64,5 @@ class FastCPUTrainingHook(Hook):
         model = bare_model(runner)
         model.to(memory_format=torch.channels_last)
         if self.bf16:
-            model.extract_feat = partial(_in_bf16, model.extract_feat)
+            model.extract_feat = partial(_trained_in_bf16, model.extract_feat)
         runner.logger.info(f"Training channels-last in {'bfloat16' if self.bf16 else 'float32'}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Callable
 import torch
 from torch import Tensor, nn
 
+from mmdet_sar.engine.recording import recording
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.pictures import new_figure
 from mmdet_sar.models import TransDeno
@@ -24,21 +25,13 @@ def gate_figure(model: nn.Module, run: Callable[[], object]) -> Figure:
     names = {module: name for name, module in model.named_modules() if isinstance(module, TransDeno)}
     if not names:
         raise InputError("the model has no TransDeno; use a config with TransDenoFPN, TransDenoNeck or the plugin")
-    seen: dict[TransDeno, tuple[Tensor, Tensor]] = {}
-
-    def record(module: TransDeno, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        seen[module] = (inputs[0][:1].float().clone(), output[:1].float().clone())
-
-    handles = [module.register_forward_hook(record) for module in list(names)[:_MOST_ROWS]]
-    try:
+    shown = list(names)[:_MOST_ROWS]
+    with recording(shown) as seen:
         run()
-    finally:
-        for handle in handles:
-            handle.remove()
 
-    figure = new_figure(15, 3.1 * len(handles))
-    for row, module in zip(figure.subplots(len(handles), 4, squeeze=False), names):
-        before, after = seen[module]
+    figure = new_figure(15, 3.1 * len(shown))
+    for row, module in zip(figure.subplots(len(shown), 4, squeeze=False), shown):
+        before, after = seen[module][0][0][:1].float(), seen[module][1][:1].float()
         gate = module.gate(dct2(before) if module.dct else before)[0, 0]
         strength = [x[0].square().mean(0).sqrt() for x in (before, after, after - before)]
         shared = {"vmin": float(min(x.min() for x in strength[:2])), "vmax": float(max(x.max() for x in strength[:2]))}

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from mmcv.ops import DeformConv2dPack, DeformRoIPoolPack
 from mmdet.structures import DetDataSample
-from torch import Tensor, nn
+from torch import Tensor
 
+from mmdet_sar.engine.recording import recording
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.pictures import new_figure, to_picture
 
@@ -42,18 +43,13 @@ def offset_figure(model: Any, run: Callable[[], DetDataSample]) -> Figure:
     layers = dict(list(layers.items())[-_MOST_LAYERS:])
     if not layers:
         raise InputError("the model has no deformable layer; use a DF-RCNN config")
-    seen: dict[nn.Module, tuple[Any, Any]] = {}
     watched = [
         model.backbone,
         *layers.values(),
         *(getattr(m, "conv_offset", None) or m.offset_fc for m in layers.values()),
     ]
-    handles = [m.register_forward_hook(lambda m, inputs, output: seen.update({m: (inputs, output)})) for m in watched]
-    try:
+    with recording(watched) as seen:
         sample = run()
-    finally:
-        for handle in handles:
-            handle.remove()
 
     found = sample.pred_instances
     scale = torch.tensor(sample.get("scale_factor", (1, 1))).repeat(2)

@@ -6,21 +6,43 @@ import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 from mmdet_sar.errors import InputError
 
 
+def check_suffix(path: str | Path, suffixes: Sequence[str]) -> None:
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"{path}: this format is not written here; end the name in {' or '.join(suffixes)}")
+
+
+def check_outputs(paths: Iterable[str | Path], overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before any work, an output that is or holds an input, cannot be made, or exists without ``overwrite``."""
+    held: dict[tuple[int, int], Path] | None = None
+    for path in map(Path, paths):
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+            raise InputError(f"{path}: cannot be written, as {folder} is read-only or no folder; choose another output")
+        if not path.exists():
+            continue
+        if held is None:
+            sources = [source for source in map(Path, inputs) if source.exists()]
+            held = {_identity(each): source for source in sources for each in (source, *source.resolve().parents)}
+        if _identity(path) in held:
+            raise InputError(
+                f"{path}: writing here would replace the input {held[_identity(path)]}; choose another output"
+            )
+        if not overwrite and not (path.is_dir() and not any(path.iterdir())):
+            raise InputError(f"{path}: already exists; choose another output or pass --overwrite")
+
+
 def check_output(path: str | Path, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
-    """Refuse an output that is or holds an input, or that exists when ``overwrite`` is off."""
-    path = Path(path)
-    if not path.exists():
-        return
-    for source in map(Path, inputs):
-        if source.exists() and (path.samefile(source) or path.resolve() in source.resolve().parents):
-            raise InputError(f"{path}: writing here would replace the input {source}; choose another output")
-    if not overwrite and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path}: already exists; choose another output or pass --overwrite")
+    check_outputs([path], overwrite, inputs)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

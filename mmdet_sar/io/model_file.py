@@ -18,6 +18,12 @@ def to_metadata(**description: Any) -> dict[str, str]:
     return {_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
 
 
+def is_safetensors(path: str | Path) -> bool:
+    """A model file may have any name. After eight bytes of length, the format starts with JSON."""
+    with open(path, "rb") as file:
+        return file.read(10)[8:] == b'{"' or str(path).endswith(".safetensors")
+
+
 def read_description(path: str | Path) -> dict[str, Any]:
     """Return what :func:`to_metadata` stored; nothing for others' files."""
     with safe_open(str(path), "numpy") as file:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Sequence
 import cv2
 import numpy as np
 
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.atomic import whole_file
+from mmdet_sar.io.atomic import check_suffix, whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 GREEN, YELLOW, RED = (60, 230, 90), (255, 210, 40), (255, 60, 60)
 
 
@@ -27,7 +27,7 @@ def to_picture(scaled: np.ndarray) -> np.ndarray:
     # Well above the mean, so that empty sea stays grey rather than turning white.
     top = max(float(np.percentile(sample, 99.9)), min(2.5 * float(sample.mean()), 255), 1e-6)
     picture = (np.clip(bands / top, 0, 1) * 255).astype(np.uint8)
-    return np.ascontiguousarray(np.broadcast_to(picture, (*picture.shape[:2], 3)))
+    return np.broadcast_to(picture, (*picture.shape[:2], 3)).copy()
 
 
 def draw_boxes(
@@ -61,9 +61,8 @@ def sheet(pictures: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndar
     return canvas
 
 
-def join_pictures(paths: Sequence[Path], output: Path, columns: int) -> None:
-    pictures = [np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR))[..., ::-1] for path in paths]
-    save_picture(sheet(pictures, columns), output)
+def read_picture(path: Path) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR))[..., ::-1]
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -74,11 +73,9 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def save_picture(picture: np.ndarray | Figure, path: str | Path) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".png", ".jpg", ".jpeg"):
-        raise InputError(f"{path}: pictures are written as PNG or JPEG; end the name in .png")
+    check_suffix(path, PICTURE_SUFFIXES)
     with whole_file(path) as draft:
         if isinstance(picture, np.ndarray):
-            draft.write_bytes(cv2.imencode(suffix, picture[..., ::-1])[1].tobytes())
+            draft.write_bytes(cv2.imencode(draft.suffix.lower(), picture[..., ::-1])[1].tobytes())
         else:
             picture.savefig(draft)

@@ -99,8 +99,17 @@ class Raster:
         self.require_data()
         return SceneLevels.measure(unit_rules.to_amplitude(self._in_units(self._sample), self.units))
 
+    @property
+    def has_data(self) -> bool:
+        return bool(self._sample.size)
+
+    @property
+    def band_cover(self) -> np.ndarray:
+        """For each stored band, how many of the sampled pixels have data."""
+        return self._sample.count(1)
+
     def require_data(self) -> None:
-        if not self._sample.size:
+        if not self.has_data:
             raise InputError(f"{self.name}: every pixel is nodata; check the export, or choose other --bands")
 
     def read(self, window: Window | None = None) -> np.ma.MaskedArray:
@@ -116,8 +125,10 @@ class Raster:
         return self._in_units(block)
 
     def read_amplitude(self, window: Window | None = None) -> np.ndarray:
+        return self.as_amplitude(self.read(window))
+
+    def as_amplitude(self, block: np.ma.MaskedArray) -> np.ndarray:
         """Return (H, W, C) amplitude with 0 for nodata: uint8 from 8-bit amplitude, else float32."""
-        block = self.read(window)
         as_stored = block.dtype == np.uint8 and self.units == "amplitude"
         amplitude = block.filled(0) if as_stored else unit_rules.to_amplitude(block, self.units)
         return np.ascontiguousarray(amplitude.transpose(1, 2, 0))
@@ -127,6 +138,13 @@ class Raster:
         rows = max(1, 2**23 // (self.width * len(self.bands)))
         for top in range(0, self.height, rows):
             yield Window(0, top, self.width, min(rows, self.height - top))
+
+    def patches(self, side: int, count: int) -> Iterator[Window]:
+        """Spread up to ``count`` by ``count`` squares evenly over the raster."""
+        height, width = min(side, self.height), min(side, self.width)
+        for top in np.linspace(0, self.height - height, min(count, -(-self.height // side))).astype(int).tolist():
+            for left in np.linspace(0, self.width - width, min(count, -(-self.width // side))).astype(int).tolist():
+                yield Window(left, top, width, height)
 
     def _check_header(self) -> None:
         count = self.source.count
@@ -179,19 +197,13 @@ class Raster:
             self._whole = self._read_stored(Window(0, 0, self.width, self.height))
             sample = self._whole.reshape(len(self.bands), -1)
             return sample if self._holds_data(sample).any() else sample[:, :0]
-        sample = np.ma.concatenate([self._data_pixels(window) for window in self._sample_windows()], 1)
+        windows = self.patches(_SAMPLE_SIDE if len(self.bands) <= 16 else _SAMPLE_SIDE // 4, _SAMPLE_GRID)
+        sample = np.ma.concatenate([self._data_pixels(window) for window in windows], 1)
         if sample.shape[1] >= _SAMPLE_SIDE**2:
             return sample
         # The grid all but missed the data, which may be one small island.
         parts = (self._data_pixels(strip) for strip in self.strips())
         return np.ma.concatenate([part[:, :: 1 + part.size // 2**16].copy() for part in parts], 1)
-
-    def _sample_windows(self) -> Iterator[Window]:
-        side = _SAMPLE_SIDE if len(self.bands) <= 16 else _SAMPLE_SIDE // 4
-        height, width = min(side, self.height), min(side, self.width)
-        for top in np.unique(np.linspace(0, self.height - height, _SAMPLE_GRID).astype(int)):
-            for left in np.unique(np.linspace(0, self.width - width, _SAMPLE_GRID).astype(int)):
-                yield Window(left, top, width, height)
 
     def _holds_data(self, block: np.ma.MaskedArray) -> np.ndarray:
         return np.asarray(block.filled(0).any(0) if self._may_have_zero_fill() else ~block.mask.all(0))

@@ -65,6 +65,10 @@ class Source:
         """Release the file."""
 
 
+def has_bands_first(array: np.ndarray) -> bool:
+    return array.ndim == 3 and array.shape[0] <= 16 < min(array.shape[1:])
+
+
 class ArraySource(Source):
     """An (H, W) or (H, W, C) array; (C, H, W) if the first axis is the shortest and at most 16."""
 
@@ -73,7 +77,7 @@ class ArraySource(Source):
             raise InputError(f"{name}: holds {array.dtype} of shape {array.shape}; save numbers as H×W or H×W×bands")
         if array.ndim == 2:
             array = array[None]
-        elif not array.shape[0] <= 16 < min(array.shape[1:]):
+        elif not has_bands_first(array):
             array = array.transpose(2, 0, 1)
         self._array = array
         count, height, width = array.shape

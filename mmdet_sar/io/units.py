@@ -70,3 +70,17 @@ def to_amplitude(values: np.ma.MaskedArray, units: str) -> np.ndarray:
     return (np.sqrt(linear, dtype=np.promote_types(linear.dtype, "f4")) if units == "intensity" else linear).astype(
         "f4"
     )
+
+
+def to_intensity(values: np.ma.MaskedArray, units: str) -> np.ndarray:
+    """Return float32 intensity, with 0 where :func:`to_amplitude` has."""
+    if units == "intensity":
+        return np.maximum(values.filled(0), 0, dtype=np.float32)
+    return np.square(to_amplitude(values, units))
+
+
+def from_intensity(intensity: np.ndarray, units: str) -> np.ndarray:
+    """Convert to amplitude or dB. Complex data has lost its phase, and stays intensity."""
+    if units == "db":
+        return 10 * np.log10(np.maximum(intensity, np.finfo(np.float32).tiny))
+    return np.sqrt(intensity) if units == "amplitude" else intensity

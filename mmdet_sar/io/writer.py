@@ -12,8 +12,7 @@ from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.atomic import check_output, whole_file
+from mmdet_sar.io.atomic import check_output, check_suffix, whole_file
 from mmdet_sar.io.raster import Raster
 from mmdet_sar.io.sources import gdal_session
 from mmdet_sar.io.units import UNITS_TAG
@@ -38,19 +37,20 @@ def create_raster(
     units: str | None = None,
     tags: Mapping[str, str] | None = None,
     overwrite: bool = False,
+    own_nodata: bool = False,
 ) -> Iterator[Callable[..., None]]:
     """Yield ``write(values, window=None)`` for (C, H, W) values, masked where they are nodata.
 
     The file covers ``like``, or its ``window``, with its georeferencing, nodata, tags and, unless
-    ``band_names`` lists others, its bands. It appears only once the block has ended well.
+    ``band_names`` lists others, its bands. ``own_nodata`` is for values that the source's nodata value could be
+    one of. The file appears only once the block has ended well.
     """
-    if Path(path).suffix.lower() not in (".tif", ".tiff"):
-        raise InputError(f"{path}: rasters are written as GeoTIFF; end the name in .tif")
+    check_suffix(path, (".tif", ".tiff"))
     check_output(path, overwrite, like.source.files)
     dtype = np.dtype(dtype)
     window = window or Window(0, 0, like.width, like.height)
     names = like.band_names if band_names is None else band_names
-    nodata = _nodata_for(dtype, like.source.nodata)
+    nodata = _nodata_for(dtype, None if own_nodata else like.source.nodata)
     place = like.georeference.cropped(window)
     located = (
         {"gcps": list(place.gcps), "crs": place.crs or CRS()}

@@ -20,6 +20,8 @@ def dct_matrix(size: int, like: Tensor) -> Tensor:
 def apply_separable(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """Compute ``rows @ x @ columns.T`` on (N, C, H, W), copying in neither memory format."""
     n, c, h, w = x.shape
+    if torch.jit.is_tracing():
+        return rows @ x @ columns.T
     if x.is_contiguous():
         return torch.bmm(rows.expand(n * c, -1, -1), (x @ columns.T).flatten(0, 1)).unflatten(0, (n, c))
     pixels = torch.bmm(columns.expand(n * h, -1, -1), x.permute(0, 2, 3, 1).reshape(n * h, w, c))

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.modules.utils import _pair
 
+from mmdet_sar.ops import portable
 from mmdet_sar.ops.sampling import at_least_float32, in_layout_of, linear_taps, pixel_table, weighted_gather
 
 # Samples held at once. On a CPU they should stay in the cache; a GPU wants few, large launches.
@@ -103,6 +104,8 @@ def deform_conv2d(
     ``offset`` is (N, G·K·2, H', W') with y before x, and ``mask`` is (N, G·K, H', W'), for G deform groups
     and K kernel points. The numbers of groups follow from the shapes, as in torchvision.
     """
+    if torch.jit.is_tracing():
+        return portable.deform_conv2d(x, offset, weight, bias, _pair(stride), _pair(padding), _pair(dilation), mask)
     batch, channels, height, width = x.shape
     outputs, group_channels, *kernel_size = weight.shape
     points = kernel_size[0] * kernel_size[1]

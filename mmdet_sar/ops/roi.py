@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.modules.utils import _pair
 
+from mmdet_sar.ops import portable
 from mmdet_sar.ops.sampling import Tap, at_least_float32, in_layout_of, linear_taps, pixel_table, weighted_gather
 
 
@@ -45,6 +46,8 @@ def roi_align(
     by that share of its RoI's size.
     """
     rows, columns = _pair(output_size)
+    if torch.jit.is_tracing():
+        return portable.roi_align(x, rois, (rows, columns), spatial_scale, sampling_ratio, aligned, shift)
     _, channels, height, width = x.shape
     if not len(rois):
         # Still part of the graph, so that DDP sees no unused parameter.

@@ -1,5 +1,1 @@
-"""Cutting scenes into tiles."""
-
-from mmdet_sar.tiling.windows import tile_windows
-
-__all__ = ["tile_windows"]
+"""Cutting scenes into tiles, running a model over them, and joining the results."""

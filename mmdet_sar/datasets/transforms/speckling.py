@@ -63,6 +63,7 @@ class AddSARSpeckle(BaseTransform):
         correlated: Share of the images whose speckle is correlated between neighbours, as real speckle is.
         points: Share of the images that get steady point targets, 12 to 45 dB above their background.
         misstated: Share of the images whose looks reach the model wrong, as estimated looks do.
+        rounded: Share of the images whose amplitude is rounded, as in 8-bit files, where fades become zeros.
         seed: Gives each image the same speckle in every run.
     """
 
@@ -72,9 +73,11 @@ class AddSARSpeckle(BaseTransform):
         correlated: float = 0,
         points: float = 0,
         misstated: float = 0,
+        rounded: float = 0,
         seed: int | None = None,
     ) -> None:
-        self.looks, self.correlated, self.points, self.misstated, self.seed = looks, correlated, points, misstated, seed
+        self.looks, self.correlated, self.points = looks, correlated, points
+        self.misstated, self.rounded, self.seed = misstated, rounded, seed
 
     def transform(self, results: dict) -> dict:
         rng = worker_rng() if self.seed is None else np.random.default_rng([self.seed, results.get("sample_idx", 0)])
@@ -92,7 +95,11 @@ class AddSARSpeckle(BaseTransform):
             targets = self._point_targets(rng, clean, blur)
             clean, noisy = clean + targets, noisy + targets
         stated = looks * np.exp(rng.normal(0, 0.3)) if rng.random() < self.misstated else looks
-        results.update(img=np.sqrt(noisy), clean=np.sqrt(clean), looks=stated)
+        amplitude = np.sqrt(noisy)
+        if rng.random() < self.rounded:
+            step = np.float32(np.sqrt(np.quantile(clean[::4, ::4], 0.1)) * rng.uniform(0.1, 1.1))
+            amplitude = (amplitude / step).round() * step
+        results.update(img=amplitude, clean=np.sqrt(clean), looks=stated)
         return results
 
     @staticmethod

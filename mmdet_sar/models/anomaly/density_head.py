@@ -56,7 +56,8 @@ class GaussianDensityHead(nn.Module):
             gradient = (gradient * (output > 0)) @ layer.weight
         return (features[-1] * gradient[..., None, None]).sum(1, keepdim=True).relu()
 
-    def score(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
+        """Return Grad-CAM, scaled to peak at the distance."""
         distance = ((self.embed(features) - self.centre) @ self.whitening).square().sum(1).sqrt()
-        heat = self.grad_cam(features) + 1e-12
-        return distance, heat / heat.amax((2, 3), keepdim=True) * distance[:, None, None, None]
+        heat = F.interpolate(self.grad_cam(features), size, mode="bilinear") + 1e-12
+        return heat / heat.amax((2, 3), keepdim=True) * distance[:, None, None, None]

@@ -6,15 +6,22 @@ import math
 from typing import Any, Sequence
 
 import torch
-import torch.nn.functional as F
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
 from mmengine.model import BaseModel
 from torch import Tensor
 
 from mmdet_sar.compat.pretrained import must_load_backbone
+from mmdet_sar.ops.dct import apply_separable
 
 _MEAN, _STD = (123.675, 116.28, 103.53), 57.6
+
+
+def _resampler(new: int, old: int, like: Tensor) -> Tensor:
+    """torch's antialiased bilinear resizing as a (new, old) matrix, which unlike it can be exported."""
+    target, source = ((torch.arange(size, device=like.device) + 0.5) / size for size in (new, old))
+    weights = (1 - (target[:, None] - source).abs() / (2 * torch.maximum(target[0], source[0]))).clamp(min=0)
+    return weights / weights.sum(1, keepdim=True)
 
 
 @MODELS.register_module()
@@ -57,15 +64,15 @@ class PasteAnomalyDetector(BaseModel):
     def extract_feat(self, inputs: Tensor) -> tuple[Tensor, ...]:
         """Take (N, C, H, W) in 0..255."""
         if self.input_size:
-            inputs = F.interpolate(inputs, self.input_size, mode="bilinear", antialias=not torch.jit.is_tracing())
+            inputs = apply_separable(inputs, *(_resampler(self.input_size, side, inputs) for side in inputs.shape[2:]))
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
             normalised = (inputs - self.mean[:, None, None]) / _STD
             return self.backbone(normalised.contiguous(memory_format=torch.channels_last))
 
     def score(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return (N,) scores and (N, H, W) heat maps, which peak at the score."""
-        scores, heat = self.head.score(self.extract_feat(inputs))
-        return scores, F.interpolate(heat, inputs.shape[2:], mode="bilinear")[:, 0]
+        heat = self.head.heat(self.extract_feat(inputs), inputs.shape[2:])[:, 0]
+        return heat.amax((1, 2)), heat
 
     def calibrate(self, held_out: Tensor, false_alarms: float) -> None:
         """Set the threshold that a new normal image passes with a chance of at most ``false_alarms``."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Sequence
 
-import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule
 from mmdet.registry import MODELS
@@ -39,8 +38,8 @@ class LocalAnomalyHead(nn.Module):
         inside = (errors * cover).sum((1, 2, 3)) / cover.sum((1, 2, 3)).clamp(min=1)
         return {"loss_cells": 4 * errors.mean(), "loss_worst": worst.mean(), "loss_objects": 0.5 * inside.mean()}
 
-    def score(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
         logits = self(features)
         # An object excites its neighbours too; a stray cell does not.
-        heat = torch.lerp(logits, F.avg_pool2d(logits, 3, 1, 1, count_include_pad=False), 0.5)
-        return heat.amax((1, 2, 3)), heat
+        heat = (logits + F.avg_pool2d(logits, 3, 1, 1, count_include_pad=False)) / 2
+        return F.interpolate(heat, size, mode="bilinear")

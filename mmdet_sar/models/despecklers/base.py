@@ -11,7 +11,7 @@ from mmdet.structures import DetDataSample
 from mmengine.model import BaseModel
 from torch import Tensor
 
-from mmdet_sar.models.despecklers.holes import fill_holes, zero_patches
+from mmdet_sar.tiling.holes import fill_holes, zero_patches
 
 CELL = 8
 MEAN_AMPLITUDE = 0.456
@@ -67,15 +67,17 @@ class BaseDespeckler(BaseModel):
         return estimate[:, :, : intensity.shape[2], : intensity.shape[3]]
 
     @torch.no_grad()
-    def despeckle_band(self, intensity: np.ndarray, looks: float, nodata: np.ndarray | None = None) -> np.ndarray:
-        """Despeckle (H, W) float32. Nodata, and patches of zeros, come back as 0 and affect no neighbour."""
-        holes = zero_patches(intensity) | (False if nodata is None else nodata)
-        if holes.all():
-            return np.zeros_like(intensity)
-        inputs = self.data_preprocessor.cast_data(
-            [torch.from_numpy(fill_holes(intensity, holes))[None, None], torch.tensor([looks])]
-        )
-        return np.where(holes, 0, self.despeckle(*inputs)[0, 0].cpu().numpy())
+    def despeckle_tiles(
+        self, intensity: np.ndarray, looks: Sequence[float], nodata: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Despeckle (N, H, W) float32. Nodata, and patches of zeros, come back as 0 and affect no neighbour."""
+        holes = None
+        if not intensity.all():
+            holes = np.stack([zero_patches(tile) for tile in intensity]) | (False if nodata is None else nodata)
+            intensity = np.stack([fill_holes(*tile) for tile in zip(intensity, holes)])
+        inputs = self.data_preprocessor.cast_data([torch.from_numpy(intensity)[:, None], torch.tensor(looks)])
+        result = self.despeckle(*inputs)[:, 0].cpu().numpy()
+        return result if holes is None else np.where(holes, np.float32(0), result)
 
     def forward(  # type: ignore[override]
         self,
@@ -94,7 +96,7 @@ class BaseDespeckler(BaseModel):
         samples = []
         for index, noisy in enumerate(inputs[:, 0].cpu().numpy()):
             sample = DetDataSample(metainfo={"img_path": img_path[index]}, noisy=noisy)
-            sample.despeckled = self.despeckle_band(noisy, float(looks[index]))
+            sample.despeckled = self.despeckle_tiles(noisy[None], [float(looks[index])])[0]
             sample.clean = None if clean is None else clean[index, 0].cpu().numpy()
             sample.regions = None if regions is None else regions[index].tolist()
             samples.append(sample)

@@ -6,8 +6,9 @@ from typing import Any
 
 from mmdet.models.dense_heads import GFLHead
 from mmdet.registry import MODELS
-from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
+from torch import Tensor
+from torchvision.ops import box_iou
 
 _BOXES_AT_ONCE = 256
 
@@ -36,8 +37,11 @@ class VotingGFLHead(GFLHead):
             return voters
         kept = super()._bbox_post_process(voters, cfg, False, True, img_meta)
         for boxes, labels in zip(kept.bboxes.split(_BOXES_AT_ONCE), kept.labels.split(_BOXES_AT_ONCE)):
-            agree = (bbox_overlaps(boxes, voters.bboxes) > self.vote_iou) & (labels[:, None] == voters.labels)
-            weights = (agree * voters.scores.square()).to(boxes.dtype)
-            total = weights.sum(1, keepdim=True)
-            boxes.copy_((weights @ voters.bboxes).div(total).where(total > 0, boxes))
+            boxes.copy_(self.vote(boxes, labels, voters.bboxes, voters.labels, voters.scores))
         return kept
+
+    def vote(self, boxes: Tensor, groups: Tensor, voters: Tensor, voter_groups: Tensor, scores: Tensor) -> Tensor:
+        agree = (box_iou(boxes, voters) > self.vote_iou) & (groups[:, None] == voter_groups)
+        weights = (agree * scores.square()).to(boxes.dtype)
+        total = weights.sum(1, keepdim=True)
+        return (weights @ voters).div(total).where(total > 0, boxes)
