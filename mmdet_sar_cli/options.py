@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path, readable=False)
 
 
 def _parse_bands(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:

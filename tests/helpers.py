@@ -1,4 +1,7 @@
 import json
+import os
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -55,3 +58,43 @@ def run_tool(name, cfg, work_dir, *arguments):
 
 def last_scores(work_dir):
     return json.loads(sorted(Path(work_dir).glob("*/*.json"))[-1].read_text())
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
+def train_on_two_ranks(cfg, tmp_path):
+    """Run tools/dist_train.sh as two machines on loopback, and return each one's weights."""
+    cfg.custom_imports = dict(imports=["rank_dump"])
+    cfg.custom_hooks.append(dict(type="RankDump"))
+    (tmp_path / "config.py").write_text(cfg.pretty_text)
+    (tmp_path / "rank_dump.py").write_text(
+        "import torch, mmengine\n"
+        "@mmengine.HOOKS.register_module()\n"
+        "class RankDump(mmengine.hooks.Hook):\n"
+        "    def after_train(self, runner):\n"
+        "        model = runner.model.module\n"
+        "        weights = dict(parameters=dict(model.named_parameters()), state=model.state_dict())\n"
+        "        torch.save(weights, f'{runner.work_dir}/rank{runner.rank}.pt')\n"
+    )
+    environment = dict(
+        os.environ,
+        PYTHON=sys.executable,
+        PYTHONPATH=str(tmp_path),
+        NNODES="2",
+        PORT=str(free_port()),
+        GLOO_SOCKET_IFNAME="lo",
+        OMP_NUM_THREADS="1",
+        CUDA_VISIBLE_DEVICES="",
+    )
+    command = [ROOT / "tools" / "dist_train.sh", tmp_path / "config.py", "1", "--work-dir", tmp_path]
+    nodes = [subprocess.Popen(command, env={**environment, "NODE_RANK": str(rank)}) for rank in (0, 1)]
+    try:
+        assert [node.wait(240) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    return (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))

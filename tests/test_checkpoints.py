@@ -12,7 +12,7 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import find_latest_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader
 
-from mmdet_sar.apis import load_detector, publish_weights
+from mmdet_sar.apis import load_model, publish_weights
 from mmdet_sar.errors import InputError
 
 
@@ -126,14 +126,12 @@ def test_a_backbone_that_would_stay_random_is_an_error(options):
 
 
 def test_published_weights_reload_and_refuse_another_model(tmp_path):
-    publish_weights("denodet_mobilenet_ssdd", "ships", tmp_path / "copy.safetensors")
-    original, copy = (
-        load_detector("denodet_mobilenet_ssdd", name) for name in ("ships", tmp_path / "copy.safetensors")
-    )
+    publish_weights("denodet_ships", "ships", tmp_path / "copy.safetensors")
+    original, copy = (load_model(name) for name in ("ships", tmp_path / "copy.safetensors"))
     torch.testing.assert_close(copy.state_dict(), original.state_dict(), atol=0, rtol=0)
     assert copy.dataset_meta["classes"] == ("ship",)
     with pytest.raises(InputError, match="use the config that trained it"):
-        load_detector("denodet_tiny_simulated", "ships")
+        load_model("ships", "denodet_tiny_simulated")
 
 
 def test_a_newer_model_format_is_refused(tmp_path):

@@ -7,10 +7,13 @@ from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
-from mmdet_sar.apis import find_checkpoint, find_config, load_config, load_detector
+from mmdet_sar.apis import detect, find_checkpoint, find_config, load_config, load_model
 from mmdet_sar.apis.shipped import WEIGHTS_DIR
 from mmdet_sar.datasets.simulation import simulate_scene
+from mmdet_sar.io.labels import read_labels
 
 
 def test_each_model_is_small_and_has_a_card_and_terms():
@@ -25,24 +28,46 @@ def test_each_model_is_small_and_has_a_card_and_terms():
 def test_ships_are_found_in_a_16_bit_scene_through_mmdets_own_apis(rng, tmp_path):
     scene = simulate_scene(rng, (250, 330), 8)
     path = str(write_raster(tmp_path / "a.tif", (np.sqrt(scene.intensity) * 90).astype("u2")))
-    found = inference_detector(load_detector("denodet_mobilenet_ssdd", "ships"), path).pred_instances
+    found = inference_detector(load_model("ships"), path).pred_instances
     overlaps = bbox_overlaps(torch.tensor(scene.boxes).float(), found.bboxes[found.scores > 0.3])
     assert (overlaps.amax(1) > 0.3).sum() >= 7
     assert overlaps.shape[1] <= 10
 
-    inferencer = DetInferencer(
-        find_config("denodet_mobilenet_ssdd"), find_checkpoint("ships"), "cpu", show_progress=False
-    )
+    inferencer = DetInferencer(find_config("denodet_ships"), find_checkpoint("ships"), "cpu", show_progress=False)
     assert inferencer(path)["predictions"][0]["scores"] == pytest.approx(found.scores.tolist(), abs=1e-5)
 
 
-def test_ships_keep_their_score_on_ssdd(real_data, tmp_path):
-    run_tool("test", load_config("denodet_mobilenet_ssdd"), tmp_path, "ships")
-    assert last_scores(tmp_path)["sar/AP@0.50"] == pytest.approx(0.942, abs=0.003)
+def test_ships_reach_their_score_on_ssdd_through_detect(real_data):
+    root = real_data / "ssdd"
+    images = read_labels(root / "Annotations", root / "JPEGImages", image_set=root / "ImageSets/Main/test.txt").images
+    found = detect([image.path for image in images], score_thr=0.03)
+    ids = {image.path.name: number for number, image in enumerate(images, 1)}
+    boxes = [(ids[image.path.name], box) for image in images for box in image.boxes]
+    truth = COCO()
+    truth.dataset = {
+        "info": {},
+        "images": [{"id": number} for number in ids.values()],
+        "categories": [{"id": 1}],
+        "annotations": [
+            dict(id=number, image_id=image, category_id=1, iscrowd=0, area=1, bbox=[x1, y1, x2 - x1, y2 - y1])
+            for number, (image, (x1, y1, x2, y2, *_)) in enumerate(boxes, 1)
+        ],
+    }
+    truth.createIndex()
+    results = truth.loadRes([{**each, "image_id": ids[each["file_name"]], "category_id": 1} for each in found])
+    scoring = COCOeval(truth, results, "bbox")
+    scoring.evaluate()
+    scoring.accumulate()
+    assert scoring.eval["precision"][0, :, 0, 0, -1].mean() == pytest.approx(0.967, abs=0.003)
+
+
+def test_vehicles_reach_their_score(real_data, tmp_path):
+    run_tool("test", load_config("df_rcnn_mobilenet"), tmp_path, "vehicles")
+    assert last_scores(tmp_path)["sar/F1@0.50"] == pytest.approx(0.876, abs=0.01)
 
 
 def test_box_voting_worked_by_hand():
-    head = MODELS.build(load_config("denodet_mobilenet_ssdd").model.bbox_head)
+    head = MODELS.build(load_config("denodet_ships").model.bbox_head)
     candidates = InstanceData(
         bboxes=torch.tensor([[0.0, 0, 20, 20], [0, 0, 20, 25], [0, 0, 20, 22], [50, 50, 60, 60]]),
         scores=torch.tensor([0.8, 0.4, 0.3, 0.2]),

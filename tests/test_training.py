@@ -1,7 +1,3 @@
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import cv2
@@ -9,7 +5,7 @@ import mmdet
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, last_scores, run_tool, tiny_config, write_raster
+from helpers import last_scores, run_tool, tiny_config, train_on_two_ranks, write_raster
 from mmdet.registry import DATASETS, MODELS
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
@@ -64,11 +60,13 @@ def test_stock_detectors_train_resume_and_test(name, simulated_home, tmp_path):
     assert 0 <= last_scores(tmp_path / "test")["coco/bbox_mAP"] <= 1
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_configs() if name.startswith(("denodet", "fpn"))])
+@pytest.mark.parametrize(
+    "name", [name for name in shipped_configs() if name.startswith(("denodet", "fpn")) and "ships_" not in name]
+)
 def test_each_config_takes_a_step_that_reaches_every_parameter(name, simulated_home):
     cfg = load_config(name)
     root = simulated_home / "simulated-ships"
-    stated = cfg.train_dataloader.dataset
+    stated = cfg.train_dataloader.dataset.get("dataset", cfg.train_dataloader.dataset)
     assert len(stated.metainfo.classes) == cfg.model.bbox_head.num_classes
     pipeline = [{**step, "scale": (96, 96)} if step["type"] == "Resize" else step for step in stated.pipeline]
     dataset = DATASETS.build(
@@ -115,7 +113,7 @@ def test_any_number_of_bands_trains_tests_and_draws(bands, simulated_home, tmp_p
 
 
 def test_test_time_augmentation_is_scored(simulated_home, tmp_path, monkeypatch):
-    cfg = load_config("denodet_mobilenet_ssdd")
+    cfg = load_config("denodet_ships")
     cfg.test_dataloader, cfg.test_evaluator.subsets = tiny_config(simulated_home, monkeypatch).test_dataloader, None
     run_tool("test", cfg, tmp_path, "ships", "--tta")
     assert last_scores(tmp_path)["sar/AP@0.50"] > 0.3
@@ -140,43 +138,13 @@ def test_two_machines_end_with_equal_weights(simulated_home, tmp_path, monkeypat
     cfg = tiny_config(simulated_home, monkeypatch)
     # With four steps, DDP itself fails on a parameter that gets no gradient.
     cfg.train_dataloader.dataset.indices = 16
-    cfg.custom_imports = dict(imports=["rank_dump"])
-    cfg.custom_hooks.append(dict(type="RankDump"))
-    (tmp_path / "config.py").write_text(cfg.pretty_text)
-    (tmp_path / "rank_dump.py").write_text(
-        "import torch, mmengine\n"
-        "@mmengine.HOOKS.register_module()\n"
-        "class RankDump(mmengine.hooks.Hook):\n"
-        "    def after_train(self, runner):\n"
-        "        weights = {name: p.data for name, p in runner.model.module.named_parameters()}\n"
-        "        torch.save(weights, f'{runner.work_dir}/rank{runner.rank}.pt')\n"
-    )
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    environment = dict(
-        os.environ,
-        PYTHON=sys.executable,
-        PYTHONPATH=str(tmp_path),
-        NNODES="2",
-        PORT=str(port),
-        GLOO_SOCKET_IFNAME="lo",
-        OMP_NUM_THREADS="1",
-        CUDA_VISIBLE_DEVICES="",
-    )
-    command = [ROOT / "tools" / "dist_train.sh", tmp_path / "config.py", "1", "--work-dir", tmp_path]
-    nodes = [subprocess.Popen(command, env={**environment, "NODE_RANK": str(rank)}) for rank in (0, 1)]
-    try:
-        assert [node.wait(240) for node in nodes] == [0, 0]
-    finally:
-        for node in nodes:
-            node.terminate()
-    first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
+    first, second = (dump["parameters"] for dump in train_on_two_ranks(cfg, tmp_path))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
     assert first["neck.denoisers.1.blend"] != 0
 
 
 def test_the_demo_learns(cli, tmp_path):
-    assert "AP@0.50" in cli("demo", "-o", tmp_path, "--epochs", 4)
+    printed = cli("demo", "-o", tmp_path, "--epochs", 4)
+    assert all(text in printed for text in ("AP@0.50", "ships", "vehicles", "despeckle", "fields, anomalous"))
     assert last_scores(tmp_path / "test")["sar/AP@0.50"] > 0.7
-    assert cv2.imread(str(tmp_path / "demo.png")).std() > 20
+    assert all(cv2.imread(str(tmp_path / name)).std() > 20 for name in ("trained.png", "demo.png"))

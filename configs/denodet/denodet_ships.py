@@ -36,7 +36,7 @@ train_dataloader = dict(
                 dict(type="LoadSARRaster", keep=True),
                 _base_.read_steps[1],
                 dict(type="LoadAnnotations"),
-                dict(type="RandomEmptyScene", prob=0.12),
+                dict(type="RandomSimulatedScene", empty=0.12),
                 dict(type="RandomChoice", transforms=[[__wide], [__near]], prob=[0.45, 0.55]),
                 _base_.pack_step,
             ],

@@ -14,7 +14,7 @@ from mmengine.runner import Runner
 from mmdet_sar.apis.batches import Report
 from mmdet_sar.apis.models import save_model
 from mmdet_sar.apis.shipped import load_config
-from mmdet_sar.compat.devices import runner_device
+from mmdet_sar.compat.private_runner import private_runner
 from mmdet_sar.datasets.normal_scenes import images_to_hold_out, normal_images
 from mmdet_sar.datasets.objects import read_objects
 from mmdet_sar.engine.inference import choose_device
@@ -71,7 +71,6 @@ def _configured(
     next(step for step in training.pipeline if step["type"] == "PasteAnomalies")["objects"] = objects and str(objects)
     cfg.model.backbone.in_channels = read_steps[1]["channels"]
     cfg.default_hooks.checkpoint.update(interval=-1, save_last=False)
-    cfg.log_level = "ERROR"
     return cfg
 
 
@@ -109,8 +108,7 @@ def fit_anomaly(
         cfg = _configured(config, root, _read_steps(paths, bands, units), objects, false_alarms)
         cfg.train_cfg.max_epochs = epochs or cfg.train_cfg.max_epochs
         cfg.work_dir = scratch
-        with runner_device(chosen):
-            runner = Runner.from_cfg(cfg)
+        with private_runner(cfg, chosen) as runner:
             if progress:
                 runner.register_hook(_ProgressHook(progress))
             scaling = cfg.test_dataloader.dataset.pipeline[1]

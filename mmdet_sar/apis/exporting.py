@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from mmdet_sar.apis.models import description_of, load_model
 from mmdet_sar.apis.shipped import find_checkpoint
+from mmdet_sar.compat.kernels import our_kernels
 from mmdet_sar.datasets.simulation import simulate_scene
 from mmdet_sar.datasets.streets import simulate_street
 from mmdet_sar.engine.export_graphs import DetectorGraph
@@ -129,7 +130,7 @@ def _traced(plan: _Plan) -> bytes:
     """Use the tracing exporter, the one that every supported torch has."""
     chosen: dict[str, Any] = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
     file: Any = io.BytesIO()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), our_kernels():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             plan.graph.eval(),
@@ -172,7 +173,8 @@ def export_onnx(
     session = onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
     differences = []
     for inputs in (plan.sample(1, (192, 256)), plan.sample(3, (117, 170))):
-        feed = dict(zip(plan.inputs, (each.numpy() for each in inputs)))
+        # A network that ignores the looks has no such input.
+        feed = {port.name: each.numpy() for port, each in zip(session.get_inputs(), inputs)}
         differences.append(plan.difference(inputs, session.run(None, feed)))
     worst = float(np.max(differences))
     if not worst <= _TOLERANCE:

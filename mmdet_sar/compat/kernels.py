@@ -6,11 +6,11 @@ import importlib
 import importlib.machinery
 import os
 import sys
+from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
-import torch
 from torch import Tensor
 
 from mmdet_sar.compat import substitutes
@@ -49,11 +49,16 @@ class _AbsentExtension(ModuleType):
 def kernel_in_use(operator: str, device: str) -> str:
     """Say who computes an operator that has been called on ``device``: ``mmcv`` or ``mmdet-sar``."""
     absent = isinstance(sys.modules["mmcv._ext"], _AbsentExtension)
-    return (
-        "mmdet-sar"
-        if _ours_everywhere() or absent or (operator, device) in _lacking or torch.jit.is_tracing()
-        else "mmcv"
-    )
+    return "mmdet-sar" if _ours_everywhere() or absent or (operator, device) in _lacking else "mmcv"
+
+
+@contextmanager
+def our_kernels() -> Iterator[None]:
+    usual, os.environ[SETTING] = os.environ.get(SETTING, ""), "ours"
+    try:
+        yield
+    finally:
+        os.environ[SETTING] = usual
 
 
 def _ours_everywhere() -> bool:

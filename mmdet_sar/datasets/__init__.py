@@ -10,9 +10,9 @@ from mmdet_sar.datasets.transforms import (
     PackSpeckledInputs,
     PasteAnomalies,
     RandomBackscatter,
-    RandomEmptyScene,
     RandomSARRadiometry,
     RandomSceneCrop,
+    RandomSimulatedScene,
     ScaleSARRaster,
 )
 
@@ -25,7 +25,7 @@ __all__ = [
     "PackSpeckledInputs",
     "PasteAnomalies",
     "RandomBackscatter",
-    "RandomEmptyScene",
+    "RandomSimulatedScene",
     "RandomSARRadiometry",
     "RandomSceneCrop",
     "SARDetDataset",

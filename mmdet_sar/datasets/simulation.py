@@ -27,8 +27,13 @@ def hull(length: float, beam: float, heading: float) -> np.ndarray:
     return outline @ np.array([[cos, sin], [-sin, cos]])
 
 
-def simulate_scene(rng: np.random.Generator, shape: tuple[int, int], ships: int, coast: bool = False) -> Scene:
-    """Place up to ``ships`` ships, 10 to 64 pixels long, clear of the land and of each other."""
+def simulate_scene(
+    rng: np.random.Generator, shape: tuple[int, int], ships: int, coast: bool = False, varied: bool = False
+) -> Scene:
+    """Place up to ``ships`` ships, 10 to 64 pixels long, clear of the land and of each other.
+
+    ``varied`` ships are 6 to 280 pixels long, from faint to glaring and from plain to a cluster of glints.
+    """
     level = np.exp(0.2 * smooth_field(rng, shape, 64))
     taken = np.zeros(shape, bool)
     if coast:
@@ -41,8 +46,10 @@ def simulate_scene(rng: np.random.Generator, shape: tuple[int, int], ships: int,
 
     boxes: list[np.ndarray] = []
     for _ in range(20 * ships):
-        length = np.exp(rng.uniform(np.log(10), np.log(64)))
-        outline = hull(length, max(length / rng.uniform(4, 7), 3), rng.uniform(0, 360)) + rng.random(2) * shape[::-1]
+        length = np.exp(rng.uniform(*np.log((6, 280) if varied else (10, 64))))
+        beam, heading = max(length / rng.uniform(4, 7), 3), rng.uniform(0, 360)
+        heading = round(heading / 90) * 90 + rng.normal(0, 4) if varied and rng.random() < 0.2 else heading
+        outline = hull(length, beam, heading) + rng.random(2) * shape[::-1]
         (left, top), (right, bottom) = np.floor(outline.min(0)).astype(int) - 2, np.ceil(outline.max(0)).astype(int) + 2
         area = np.s_[top:bottom, left:right]
         if len(boxes) == ships or min(left, top) < 0 or right > shape[1] or bottom > shape[0] or taken[area].any():
@@ -51,7 +58,9 @@ def simulate_scene(rng: np.random.Generator, shape: tuple[int, int], ships: int,
         fine = np.zeros((4 * (bottom - top), 4 * (right - left)), np.float32)
         cv2.fillConvexPoly(fine, ((outline - (left, top)) * 4 - 0.5).round().astype(np.int32), 1)
         cover = cv2.resize(fine, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        level[area] += cover * 10 ** rng.uniform(1.2, 2.2) * np.exp(0.6 * smooth_field(rng, cover.shape, 2))
+        bels = rng.uniform(0.9, 2.9) if varied else rng.uniform(1.2, 2.2)
+        glints, grain = (max(rng.uniform(-0.6, 2), 0), int(rng.integers(2, 5))) if varied else (0.6, 2)
+        level[area] += cover * 10**bels * np.exp(glints * smooth_field(rng, cover.shape, grain))
         taken[area] = True
         boxes.append(np.concatenate([outline.min(0), outline.max(0)]))
     noise = speckle(rng, shape, int(rng.integers(1, 6)), rng.uniform(0, 0.7))

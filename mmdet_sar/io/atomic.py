@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
+import platform
 import shutil
-from contextlib import contextmanager
+import zlib
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
 from mmdet_sar.errors import InputError
+
+_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
 
 
 def check_suffix(path: str | Path, suffixes: Sequence[str]) -> None:
@@ -45,17 +50,36 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+def _remove(draft: Path) -> None:
+    if os.path.isdir(draft):
+        shutil.rmtree(draft)
+    elif os.path.exists(draft):
+        draft.unlink()
+
+
+@lru_cache(maxsize=256)
+def _sweep(folder: Path) -> None:
+    """Remove, once in a run, the drafts that killed processes of this machine left."""
+    for draft in folder.glob(f".{_MACHINE}.*.partial.*") if os.name == "posix" else ():
+        with suppress(OSError, ValueError):
+            try:
+                os.kill(int(draft.name.split(".")[2]), 0)
+            except ProcessLookupError:
+                _remove(draft)
+
+
 @contextmanager
 def whole_file(path: str | Path) -> Iterator[Path]:
     """Yield a path at which to write a file or folder. It becomes ``path`` on success, and is removed on failure."""
     path = Path(os.path.abspath(path))
-    draft = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    draft = path.with_name(f".{_MACHINE}.{os.getpid()}.partial.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _sweep(path.parent)
         yield draft
         if draft.is_dir() and path.is_dir():
             # A folder cannot be renamed over another, so the old one takes the draft's place and fate.
-            old = path.rename(f"{draft}.old")
+            old = path.rename(path.with_name(f"{path.name}.{os.getpid()}.old"))
             draft.rename(path)
             old.rename(draft)
         else:
@@ -63,7 +87,4 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}); check the folder and disk") from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        elif draft.exists():
-            draft.unlink()
+        _remove(draft)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 import shapely
@@ -51,14 +51,44 @@ def _owned(grid: Grid, window: Window, boxes: Boxes) -> tuple[Boxes, np.ndarray]
     return boxes._replace(corners=boxes.corners + [window.col_off, window.row_off] * 2).take(mine), cut[mine]
 
 
-def _meeting_pairs(boxes: Boxes, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the pairs of one class and different tiles that meet, and the area that each pair shares."""
+def _common(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.hstack([np.maximum(one[:, :2], other[:, :2]), np.minimum(one[:, 2:], other[:, 2:])])
+
+
+def _area(corners: np.ndarray) -> np.ndarray:
+    return (corners[:, 2:] - corners[:, :2]).clip(1e-6).prod(1)
+
+
+def _iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    shared = _area(_common(one, other))
+    return shared / (_area(one) + _area(other) - shared)
+
+
+def _links(boxes: Boxes, cut: np.ndarray, views: np.ndarray) -> Iterator[tuple[int, int, bool]]:
+    """Yield pairs of one object, surest first: the box to keep, the box to drop, and whether both are pieces of it."""
     shapes = shapely.box(*boxes.corners.T)
     first, second = shapely.STRtree(shapes).query(shapes)
-    wanted = (tiles[first] != tiles[second]) & (boxes.labels[first] == boxes.labels[second])
-    one, other = boxes.corners[first[wanted]], boxes.corners[second[wanted]]
-    shared = np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])
-    return first[wanted], second[wanted], shared.prod(1)
+    wanted = (views[first] != views[second]).any(1) & (boxes.labels[first] == boxes.labels[second])
+    first, second = first[wanted], second[wanted]
+    one, other, lead = boxes.corners[first], boxes.corners[second], boxes.scores[first] - boxes.scores[second]
+    # Pieces are compared only where both of their tiles look.
+    zone = _common(views[first], views[second])
+    agreement = np.where(cut[second], _iou(_common(one, zone), _common(other, zone)), _iou(one, other))
+
+    copy = ~cut[first] & ~cut[second] & (agreement > _SAME_IOU) & (lead >= 0)
+    inside = _area(_common(one, other)) > _INSIDE * _area(other)
+    part = ~cut[first] & cut[second] & inside & (lead > -boxes.scores[first])
+    piece = cut[first] & cut[second] & (agreement > _PIECES_IOU) & (lead >= 0)
+    piece &= (lead < 2 * boxes.scores[second]) | (agreement > _SAME_IOU)
+    pairs = np.flatnonzero(copy | part | piece)
+    pairs = pairs[np.lexsort((-boxes.scores[first[pairs]], -agreement[pairs] * piece[pairs], piece[pairs]))]
+    return zip(first[pairs].tolist(), second[pairs].tolist(), piece[pairs].tolist())
+
+
+def _leader(leaders: np.ndarray, index: int) -> int:
+    while leaders[index] != index:
+        index = leaders[index]
+    return index
 
 
 def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> Boxes:
@@ -66,43 +96,22 @@ def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> B
 
     Only boxes of different tiles are ever joined, so objects that the detector told apart stay apart.
     """
-    owned = [_owned(grid, window, boxes) for window, boxes in results if boxes is not None]
-    boxes = Boxes.joined([part for part, _ in owned])
-    cut = np.concatenate([np.zeros(0, bool), *(flags for _, flags in owned)])
-    tiles = np.repeat(np.arange(len(owned)), [len(flags) for _, flags in owned])
-    first, second, shared = _meeting_pairs(boxes, tiles)
-    area = boxes.sides.prod(1).clip(1e-9)
-    iou = shared / (area[first] + area[second] - shared)
+    owned = [(window, *_owned(grid, window, boxes)) for window, boxes in results if boxes is not None]
+    boxes = Boxes.joined([part for _, part, _ in owned])
+    cut = np.concatenate([np.zeros(0, bool), *(flags for _, _, flags in owned)])
+    tiles = np.repeat(np.arange(len(owned)), [len(flags) for _, _, flags in owned])
+    views = np.reshape([window.flatten() for window, _, _ in owned], (-1, 2, 2)).cumsum(1).reshape(-1, 4)
 
-    # A pair says that the first box stands for the second.
-    copy = ~cut[first] & ~cut[second] & (iou > _SAME_IOU) & (boxes.scores[first] >= boxes.scores[second])
-    part = (
-        ~cut[first] & cut[second] & (shared > _INSIDE * area[second]) & (boxes.scores[first] > boxes.scores[second] / 2)
-    )
-    piece = cut[first] & cut[second] & (iou > _PIECES_IOU) & (boxes.scores[first] >= boxes.scores[second])
-    piece &= (boxes.scores[second] > boxes.scores[first] / 3) | (iou > _SAME_IOU)
-    leader = np.arange(len(cut))
-    seen_in: dict[int, set] = {}
-    pairs = np.flatnonzero(copy | part | piece)
-    for pair in pairs[np.lexsort((-iou[pairs], -boxes.scores[first[pairs]], piece[pairs]))].tolist():
-        kept, dropped = _find(leader, first[pair]), _find(leader, second[pair])
-        if kept == dropped or (not piece[pair] and (kept, dropped) != (first[pair], second[pair])):
-            continue
-        if piece[pair]:
-            # One object is one piece of a tile; a second piece is its neighbour.
-            ours, theirs = (seen_in.setdefault(each, {tiles[each]}) for each in (kept, dropped))
-            if ours & theirs or not (cut[kept] and cut[dropped]):
-                continue
-            ours |= theirs
+    leaders, seen_in = np.arange(len(cut)), {index: {tiles[index]} for index in np.flatnonzero(cut)}
+    for first, second, pieces in _links(boxes, cut, views[tiles]):
+        kept, dropped = _leader(leaders, first), _leader(leaders, second)
+        if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:
+            # An object has one piece in a tile; a second is its neighbour's.
+            seen_in[kept] |= seen_in[dropped]
             both = boxes.corners[[kept, dropped]]
             boxes.corners[kept] = np.concatenate([both[:, :2].min(0), both[:, 2:].max(0)])
-        boxes.scores[kept] = boxes.scores[[kept, dropped]].max()
-        leader[dropped] = kept
-    boxes = boxes.take(leader == np.arange(len(leader)))
+        elif pieces or (kept, dropped) != (first, second):
+            continue
+        boxes.scores[kept], leaders[dropped] = boxes.scores[[kept, dropped]].max(), kept
+    boxes = boxes.take(leaders == np.arange(len(leaders)))
     return boxes.take(np.argsort(-boxes.scores, kind="stable"))
-
-
-def _find(leader: np.ndarray, index: int) -> int:
-    while leader[index] != index:
-        index = leader[index]
-    return index

@@ -1,7 +1,8 @@
 from mmdet_sar.datasets.transforms.loading import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.mosaic import ObjectMosaic
 from mmdet_sar.datasets.transforms.pasting import PackAnomalyInputs, PasteAnomalies, RandomSceneCrop
-from mmdet_sar.datasets.transforms.radiometry import RandomEmptyScene, RandomSARRadiometry
+from mmdet_sar.datasets.transforms.radiometry import RandomSARRadiometry
+from mmdet_sar.datasets.transforms.simulated import RandomSimulatedScene
 from mmdet_sar.datasets.transforms.speckling import (
     AddSARSpeckle,
     GreyToAmplitude,
@@ -18,7 +19,7 @@ __all__ = [
     "PackSpeckledInputs",
     "PasteAnomalies",
     "RandomBackscatter",
-    "RandomEmptyScene",
+    "RandomSimulatedScene",
     "RandomSARRadiometry",
     "RandomSceneCrop",
     "ScaleSARRaster",

@@ -7,8 +7,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
 from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.terrain import land, open_sea
-from mmdet_sar.datasets.transforms.randomness import log_uniform, worker_rng
+from mmdet_sar.datasets.transforms.randomness import worker_rng
 from mmdet_sar.io.scaling import compress, expand
 
 
@@ -37,30 +36,4 @@ class RandomSARRadiometry(BaseTransform):
             for band in range(amplitude.shape[2]):
                 amplitude[..., band] *= np.sqrt(speckle(rng, amplitude.shape[:2], looks, blur))
         results["img"] = compress(amplitude)
-        return results
-
-
-@TRANSFORMS.register_module()
-class RandomEmptyScene(BaseTransform):
-    """With chance ``prob``, put simulated sea or land with no objects in place of a labelled image, once scaled.
-
-    Labelled chips nearly all hold a target, and a whole scene nearly nowhere.
-    """
-
-    def __init__(self, prob: float = 0.1, size: int = 384) -> None:
-        self.prob, self.size = prob, size
-
-    def transform(self, results: dict) -> dict:
-        rng, shape = worker_rng(), (self.size, self.size)
-        if rng.random() >= self.prob:
-            return results
-        level = (open_sea if rng.random() < 0.65 else land)(rng, shape)
-        looks = 1 if rng.random() < 0.4 else log_uniform(rng, 1.5, 8)
-        amplitude = np.sqrt(level * speckle(rng, shape, looks, max(rng.uniform(-0.5, 1.3), 0)))
-        amplitude /= amplitude.mean()
-        if rng.random() < 0.4:
-            rows, columns = np.ogrid[: self.size, : self.size]
-            amplitude[columns + rng.uniform(-1, 1) * rows < rng.uniform(0, 0.5) * self.size] = 0
-        results["img"] = compress(amplitude)[..., None].repeat(np.atleast_3d(results["img"]).shape[2], 2)
-        results.update({key: results[key][:0] for key in ("gt_bboxes", "gt_bboxes_labels", "gt_ignore_flags")})
         return results

@@ -73,7 +73,9 @@ class LogSpeckleFilter(_Filter):
     def _wavelet(logs: np.ndarray, sigma: float) -> np.ndarray:
         from skimage.restoration import denoise_wavelet
 
-        return denoise_wavelet(logs, sigma, "sym4" if min(logs.shape) >= 16 else "db1")
+        # By default it would stop three levels early, which leaves a small image's speckle in.
+        levels = int(np.clip(np.log2(min(logs.shape) / 7), 1, 5))
+        return denoise_wavelet(logs, sigma, "sym4" if min(logs.shape) >= 16 else "db1", wavelet_levels=levels)
 
     @staticmethod
     def _nlm(logs: np.ndarray, sigma: float) -> np.ndarray:

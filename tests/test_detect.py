@@ -1,0 +1,291 @@
+import csv
+import json
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import cv2
+import mmdet
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+import shapely
+import torch
+from affine import Affine
+from helpers import free_port, last_scores, run_tool, sea, write_raster
+from mmdet.apis import inference_detector
+from mmdet.registry import MODELS
+from mmengine.config import Config
+from rasterio.control import GroundControlPoint
+from rasterio.warp import transform, transform_geom
+from torchvision.ops import box_iou
+
+from mmdet_sar import apis
+from mmdet_sar.apis.detection_records import corners_of
+from mmdet_sar.datasets.simulation import hull, simulate_scene
+from mmdet_sar.datasets.speckle import speckle
+from mmdet_sar.datasets.streets import simulate_street
+from mmdet_sar.engine.scene_detection import TileDetector
+from mmdet_sar.engine.targets import target_axes
+from mmdet_sar.io.georeference import Georeference
+from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar.io.raster import Raster
+
+detect = partial(apis.detect, report=str)
+UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
+SHIPS = [(100, 120, 50, 30), (420, 90, 36, 120), (300, 330, 60, 75)]
+"""Centre x and y, length and heading."""
+
+
+def harbour(ships=SHIPS, shape=(420, 520), seed=0):
+    amplitude = sea(np.random.default_rng(seed), shape)
+    for x, y, length, heading in ships:
+        fine = np.zeros((4 * shape[0], 4 * shape[1]), np.float32)
+        cv2.fillConvexPoly(fine, ((hull(length, length / 5, heading) + (x, y)) * 4 - 0.5).round().astype(np.int32), 1)
+        amplitude *= np.sqrt(1 + 80 * cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA))
+    return amplitude.astype("u2")
+
+
+def centres(records):
+    return np.array(sorted(corners_of(records).reshape(-1, 2, 2).mean(1).tolist()))
+
+
+def found_share(records, truth):
+    return float((box_iou(torch.tensor(truth), torch.tensor(corners_of(records))).amax(1) > 0.4).float().mean())
+
+
+def test_length_width_and_heading_come_from_the_targets_pixels(rng):
+    for length, heading in zip(rng.uniform(25, 90, 30), rng.uniform(0, 360, 30)):
+        outline = hull(length, length / 5, heading) + 60
+        with Raster(harbour([(60, 60, length, heading)], (120, 120))) as raster:
+            ((along, across),) = target_axes(raster, np.hstack([outline.min(0) - 1, outline.max(0) + 1])[None])
+        assert np.hypot(*along) == pytest.approx(length, rel=0.06, abs=2)
+        assert np.hypot(*across) == pytest.approx(length / 5, rel=0.15, abs=1.2)
+        assert abs((np.degrees(np.arctan2(along[0], -along[1])) - heading + 90) % 180 - 90) < 3
+
+
+def test_every_format_holds_the_same_ships_in_the_right_places(cli, tmp_path):
+    scene = write_raster(tmp_path / "海 scene.tif", harbour(), **UTM)
+    for suffix in ("json", "csv", "geojson", "gpkg"):
+        cli("detect", scene, "-o", tmp_path / f"out.{suffix}", "--preview", tmp_path / "out.png", "--overwrite")
+    records = json.loads((tmp_path / "out.json").read_text())
+    assert len(records) == len(SHIPS)
+    for record, (x, y, length, heading) in zip(sorted(records, key=lambda each: each["bbox"]), sorted(SHIPS)):
+        (east,), (north,) = transform("EPSG:4326", UTM["crs"], [record["longitude"]], [record["latitude"]])
+        assert (east, north) == pytest.approx((5e5 + 10 * x, 6e6 - 10 * y), abs=40)
+        assert (record["length_m"], record["heading"]) == (
+            pytest.approx(10 * length, rel=0.1),
+            pytest.approx(heading, abs=3),
+        )
+        assert (record["file_name"], record["label"]) == (scene.name, "ship")
+
+    rows = list(csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8")))
+    assert [float(row["length_m"]) for row in rows] == [record["length_m"] for record in records]
+    for suffix in ("geojson", "gpkg"):
+        meta, _, stored, fields = pyogrio.raw.read(tmp_path / f"out.{suffix}")
+        outlines, columns = shapely.from_wkb(stored), dict(zip(meta["fields"], fields))
+        assert (meta["crs"], list(columns["score"])) == ("EPSG:4326", [record["score"] for record in records])
+        assert shapely.contains_xy(outlines, columns["longitude"], columns["latitude"]).all()
+        assert shapely.is_ccw(shapely.get_exterior_ring(outlines)).all()
+    assert cv2.imread(str(tmp_path / "out.png")).shape[0] > 500
+
+
+def test_heading_and_length_follow_the_ground_not_the_image():
+    # Mirrored, as an ascending pass is, and with pixels twice as tall as wide.
+    place = Georeference(rasterio.crs.CRS.from_epsg(32632), Affine(-5, 0, 5e5, 0, 10, 6e6))
+    np.testing.assert_allclose(place.metres_per_pixel(np.array([[3.0, 4]]))[0], [[-5, 0], [0, 10]], atol=0.01)
+
+
+@pytest.mark.parametrize("with_gcps", [False, True])
+def test_a_ship_on_the_antimeridian_is_cut_in_two(with_gcps, tmp_path):
+    place = Affine(1e-4, 0, 179.97, 0, -1e-4, -17)
+    points = [(x, y, (179.97 + 1e-4 * x + 180) % 360 - 180, -17 - 1e-4 * y) for x in (0, 250, 520) for y in (0, 420)]
+    gcps = [GroundControlPoint(y, x, *ground) for x, y, *ground in points]
+    scene = write_raster(
+        tmp_path / "a.tif", harbour(), crs="EPSG:4326", **({"gcps": gcps} if with_gcps else {"transform": place})
+    )
+    records = detect(scene, tmp_path / "a.geojson")
+    assert sorted(abs(record["longitude"]) for record in records) == pytest.approx([179.98, 179.988, 180], abs=5e-4)
+    assert max(record["length_m"] for record in records) == pytest.approx(640, rel=0.1)
+    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    parts = shapely.get_parts([shapely.geometry.shape(feature["geometry"]) for feature in features])
+    assert len(parts) == 4
+    assert np.abs(shapely.bounds(parts)).max() <= 180
+    assert shapely.length(parts).max() < 0.1
+
+    east = {"type": "Polygon", "coordinates": [[(-180, -18), (-179, -18), (-179, -16), (-180, -16), (-180, -18)]]}
+    (tmp_path / "east.geojson").write_text(json.dumps(east))
+    assert min(centres(detect(scene, within=tmp_path / "east.geojson"))[:, 0]) > 295
+
+
+def test_control_points_left_out_are_placed_within_a_pixel(real_data):
+    with Raster(real_data / "sar-geotiff" / "s1_grd_vv_gcps_uint16.tiff") as raster:
+        gcps, crs = raster.georeference.gcps, raster.georeference.crs
+    for left_out in gcps[::3]:
+        place = Georeference(crs, gcps=[point for point in gcps if point is not left_out])
+        pixel = np.array([[left_out.col, left_out.row]])
+        # In pixels, by the spline through all of them.
+        error = raster.georeference.to_pixels(place.to_lonlat(pixel), crs) - pixel
+        assert np.hypot(*error[0]) < 3
+    exact = raster.georeference.to_lonlat(np.array([(point.col, point.row) for point in gcps]))
+    np.testing.assert_allclose(exact, [(point.x, point.y) for point in gcps], atol=1e-7)
+
+
+def test_no_georeferencing_gives_pixels_or_says_so(cli, tmp_path):
+    scene = write_raster(tmp_path / "a.png", harbour(), "PNG")
+    assert "no georeferencing" in cli("detect", scene, "-o", tmp_path / "a.gpkg", status=1)
+    assert [(record["longitude"], record["length_px"] > 30) for record in detect(scene)] == [(None, True)] * 3
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The shapes of the tiles that reach the model."""
+    shapes, compute = [], TileDetector.compute
+
+    def counting(detector, tiles):
+        shapes.extend(packed["inputs"].shape for packed, _ in tiles)
+        return compute(detector, tiles)
+
+    monkeypatch.setattr(TileDetector, "compute", counting)
+    return shapes
+
+
+@pytest.mark.parametrize("kind", ["geojson", "gpkg", "tif", "png"])
+def test_masks_in_any_crs_drop_ships_and_save_their_tiles(kind, computed, tmp_path):
+    scene, mask = write_raster(tmp_path / "a.tif", harbour(), **UTM), tmp_path / f"west.{kind}"
+    west = shapely.box(4.9e5, 5.9e6, 5e5 + 2700, 6.1e6).segmentize(1000)
+    if kind == "geojson":
+        mask.write_text(json.dumps(transform_geom(UTM["crs"], "EPSG:4326", west)))
+    elif kind == "gpkg":
+        stored = np.array([shapely.geometry.shape(transform_geom(UTM["crs"], "EPSG:3857", west)).wkb], object)
+        pyogrio.raw.write(mask, stored, [], [], geometry_type="Polygon", crs="EPSG:3857")
+    elif kind == "tif":
+        grid = Affine(2e-4, 0, 8.9, 0, -2e-4, 54.2)
+        burnt = rasterio.features.rasterize(
+            [transform_geom(UTM["crs"], "EPSG:4326", west)], (800, 1200), transform=grid
+        )
+        write_raster(mask, burnt.astype("u1"), crs="EPSG:4326", transform=grid)
+    else:
+        write_raster(mask, np.tile(np.arange(520) < 270, (420, 1)).astype("u1"), "PNG")
+    np.testing.assert_allclose(centres(detect(scene, within=mask)), [(100, 120)], atol=4)
+    computed.clear()
+    np.testing.assert_allclose(centres(detect(scene, exclude=mask, tile=256)), [(300, 330), (420, 90)], atol=4)
+    assert len(computed) == 4
+
+
+@pytest.mark.parametrize("looks", [1, 2, 5])
+def test_empty_sea_and_its_nodata_border_raise_no_alarm(looks, computed, rng):
+    amplitude = (np.sqrt(speckle(rng, (1000, 2300), looks, 0.7 * (looks > 1))) * 90 + 1).astype("u2")
+    amplitude[np.arange(2300) < 900 + 0.3 * np.arange(1000)[:, None]] = 0
+    assert detect(amplitude) == []
+    assert len(computed) == 2
+
+
+@pytest.mark.parametrize("tile", [128, 256])
+def test_ships_on_seams_come_whole(tile):
+    ships = [(x, 50 + 0.7 * x, 56, 20 * x) for x in range(60, 480, 68)]
+    scene = harbour(ships)
+    whole, tiled = (corners_of(detect(scene, tile=size)) for size in (1024, tile))
+    assert len(whole) == len(tiled) == len(ships)
+    assert box_iou(torch.tensor(whole), torch.tensor(tiled)).amax(1).min() > 0.75
+
+
+def test_scale_resamples_and_boxes_stay_in_the_scenes_pixels(computed):
+    fine = cv2.resize(harbour(), None, fx=3, fy=3)
+    np.testing.assert_allclose(centres(detect(fine, scale=1 / 3)), 3 * centres(detect(harbour())), atol=3)
+    assert computed[0] == (1, 420, 520)
+
+
+def test_the_first_of_two_polarisations_is_taken():
+    lines = []
+    found = apis.detect(np.stack([harbour(), harbour([], seed=1)]), report=lines.append)
+    assert (len(found), lines) == (3, ["Reading array as amplitude, band 1"])
+
+
+def test_a_car_park_loses_none_to_a_cap(rng):
+    picture, cars = simulate_street(rng, (700, 900), 260)
+    found = detect(picture, model="vehicles")
+    assert found_share(found, cars) > 0.9
+    assert len(found) < 1.1 * len(cars)
+
+
+def test_any_mmdet_detector_runs_as_mmdet_would_run_it_but_uncapped(rng, tmp_path):
+    cfg = Config.fromfile(Path(mmdet.__file__).parent / ".mim/configs/retinanet/retinanet_r50_fpn_1x_coco.py")
+    cfg.model.backbone.update(init_cfg=None, base_channels=4)
+    cfg.model.neck.update(in_channels=[16, 32, 64, 128], out_channels=8)
+    cfg.model.bbox_head.update(in_channels=8, feat_channels=8, stacked_convs=1, num_classes=1)
+    cfg.test_dataloader.dataset.pipeline[1]["scale"] = (160, 160)
+    cfg.dump(tmp_path / "config.py")
+    meta = {"dataset_meta": {"classes": ["=1+1"]}}
+    torch.save({"state_dict": MODELS.build(cfg.model).state_dict(), "meta": meta}, tmp_path / "weights.pth")
+    image = write_raster(tmp_path / "a.png", rng.integers(0, 255, (3, 70, 80), "u1"), "PNG")
+
+    found = detect(
+        image, tmp_path / "a.csv", config=tmp_path / "config.py", checkpoint=tmp_path / "weights.pth", device="cpu"
+    )
+    expected = inference_detector(apis.load_model(tmp_path / "weights.pth", cfg), str(image)).pred_instances
+    assert len(found) > len(expected) == 100
+    np.testing.assert_allclose([record["score"] for record in found[:20]], expected.scores[:20], atol=2e-4)
+    np.testing.assert_allclose(corners_of(found)[0], expected.bboxes[0], atol=0.05)
+    assert next(csv.DictReader((tmp_path / "a.csv").open()))["label"] == "'=1+1"
+
+
+@pytest.fixture
+def batch(tmp_path):
+    for index in range(4):
+        write_raster(tmp_path / "scenes" / f"{index}.tif", harbour(SHIPS[:1], (200, 200 + index), index), **UTM)
+    return tmp_path / "scenes"
+
+
+def test_one_bad_file_is_reported_and_the_others_finish(batch, cli, tmp_path):
+    (batch / "1.tif").write_bytes((batch / "1.tif").read_bytes()[:3000])
+    printed = cli("detect", batch, tmp_path / "absent.tif", "-o", tmp_path / "out.json", status=1)
+    assert all(text in printed for text in ("2 of 5", "1.tif: is truncated", "absent.tif: no such file"))
+    assert [each["file_name"] for each in json.loads((tmp_path / "out.json").read_text())] == [
+        "0.tif",
+        "2.tif",
+        "3.tif",
+    ]
+
+
+def test_an_interrupted_batch_goes_on_but_not_with_other_settings(batch, computed, tmp_path):
+    def interrupt(share):
+        if share > 0.6:
+            raise KeyboardInterrupt
+
+    expected = detect(batch)
+    for settings, redone in (({}, 2), ({"score_thr": 0.51}, 4)):
+        with pytest.raises(KeyboardInterrupt):
+            detect(batch, tmp_path / "out.gpkg", progress=interrupt)
+        assert not (tmp_path / "out.gpkg").exists()
+        computed.clear()
+        assert detect(batch, tmp_path / "out.gpkg", **settings) == expected
+        assert len(computed) == redone
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["out.gpkg", "scenes"]
+        (tmp_path / "out.gpkg").unlink()
+
+
+def test_torchrun_gives_what_one_process_gives(batch, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", f"--master_port={free_port()}"]
+    command = ["-m", "mmdet_sar_cli", "detect", batch, "-o", tmp_path / "two.csv", "--device", "cpu"]
+    subprocess.run([*launch, "--master_addr=127.0.0.1", *command], check=True, timeout=240)
+    detect(batch, tmp_path / "one.csv", device="cpu")
+    assert (tmp_path / "two.csv").read_text() == (tmp_path / "one.csv").read_text()
+
+
+def test_tools_test_scores_whole_scenes(rng, computed, tmp_path):
+    scene = simulate_scene(rng, (500, 700), 30)
+    path = write_raster(tmp_path / "a.tif", (np.sqrt(scene.intensity) * 200).astype("u2"))
+    image = LabelledImage(path, str(path), [Box(*box, "ship") for box in scene.boxes.tolist()], (700, 500))
+    write_coco(Labels(images=[image], classes=["ship"]), tmp_path, tmp_path / "a.json")
+    cfg = apis.load_config("denodet_ships_scenes")
+    cfg.test_dataloader.dataset.update(
+        data_root=str(tmp_path), ann_file="a.json", data_prefix={"img": ""}, image_set=None
+    )
+    cfg.test_cfg.tile, cfg.test_evaluator.subsets = 320, None
+    run_tool("test", cfg, tmp_path / "run", "ships", "--show-dir", "seen")
+    assert max(max(shape) for shape in computed) <= 320
+    assert last_scores(tmp_path / "run")["sar/AP@0.50"] > 0.6
+    assert cv2.imread(str(next(tmp_path.glob("run/*/seen/a.png")))).shape == (500, 700, 3)

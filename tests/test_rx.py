@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import rasterio
+import scipy.io
+import spectral
+from helpers import write_raster
+from sklearn.metrics import roc_auc_score
+
+from mmdet_sar.apis import rx
+from mmdet_sar.errors import InputError
+from mmdet_sar.io.raster import Raster
+
+
+@pytest.fixture
+def cube(rng):
+    return rng.normal(size=(55, 61, 8)) @ rng.normal(size=(8, 8)) * 30 + 5000
+
+
+@pytest.mark.parametrize("window", [None, (3, 9)])
+def test_scores_equal_spectral_pythons(cube, window, monkeypatch):
+    strips = [rasterio.windows.Window(0, top, 61, 11) for top in range(0, 55, 11)]
+    monkeypatch.setattr(Raster, "strips", lambda raster: strips)
+    np.testing.assert_allclose(rx(cube, window=window), spectral.rx(cube, window=window), rtol=1e-4)
+
+
+@pytest.mark.parametrize("window", [None, (3, 9)])
+def test_dead_constant_and_repeated_bands_change_nothing(cube, window):
+    extra = [np.full(cube.shape[:2], value) for value in (0, 0.1, np.nan)] + [cube[..., 0] * 2]
+    np.testing.assert_allclose(rx(np.dstack([cube, *extra]), window=window), rx(cube, window=window), rtol=1e-4)
+
+
+def test_nodata_is_left_out_of_the_background_and_stays_nodata(cube, cli, tmp_path):
+    holed = cube.copy()
+    holed[:, :20] = -9999
+    source = write_raster(tmp_path / "cube.img", holed.transpose(2, 0, 1), "ENVI", nodata=-9999)
+    for options, inside in ((["--window", "3,9"], np.s_[:, 4:]), ([], np.s_[:, :])):
+        cli("anomaly", "rx", source, "-o", tmp_path / "rx.tif", "--overwrite", *options)
+        with rasterio.open(tmp_path / "rx.tif") as file:
+            scores = file.read(1, masked=True)
+        np.testing.assert_array_equal(scores.mask, holed[..., 0] == -9999)
+        expected = spectral.rx(cube[:, 20:], window=(3, 9) if options else None)
+        np.testing.assert_allclose(scores[:, 20:][inside], expected[inside], rtol=1e-4)
+
+
+def test_a_window_too_small_for_the_bands_names_one_that_will_do(rng):
+    with pytest.raises(InputError, match="--window 3,11"):
+        rx(rng.random((30, 30, 50)), window=(3, 5))
+
+
+def test_a_real_cube(real_data):
+    path = real_data / "hyperspectral" / "hydice.mat"
+    stored, scores = scipy.io.loadmat(path), rx(path)
+    np.testing.assert_allclose(scores, spectral.rx(stored["data"].astype(float)), rtol=1e-4)
+    assert roc_auc_score(stored["map"].ravel(), scores.ravel()) > 0.99

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmdet_sar.errors import InputError
+from mmdet_sar.tiling.blending import blend
+from mmdet_sar.tiling.engine import run_scenes
+from mmdet_sar.tiling.holes import fill_holes
+from mmdet_sar.tiling.merging import Boxes, merge_boxes
+from mmdet_sar.tiling.windows import Grid
+
+
+@given(st.integers(1, 700), st.integers(1, 700), st.integers(64, 400), st.floats(0, 0.25))
+def test_blending_tiles_of_an_image_gives_the_image(height, width, size, share):
+    grid = Grid(height, width, size, int(size * share))
+    image = np.random.default_rng(0).random((2, height, width), np.float32)
+    assert all(max(window.width, window.height) <= size for window in grid.windows)
+    tiles = [(window, image[(slice(None), *window.toslices())].copy()) for window in grid.windows]
+    np.testing.assert_allclose(np.concatenate([part for _, part in blend(grid, 2, tiles)], 1), image, atol=1e-6)
+
+
+def test_tiles_that_disagree_meet_with_no_step():
+    grid = Grid(10, 300, 200, 64)
+    tiles = [(window, np.full((1, 10, window.width), level, "f4")) for level, window in enumerate(grid.windows)]
+    ((_, joined),) = blend(grid, 1, tiles)
+    assert (joined[0, 0, 0], joined[0, 0, -1]) == (0, 1)
+    assert np.abs(np.diff(joined)).max() < 0.025
+
+
+def test_holes_are_filled_from_valid_pixels_alone(rng):
+    values, holes = rng.random((40, 50)), rng.random((40, 50)) < 0.6
+    values[holes] = -1
+    filled = fill_holes(values, holes)
+    assert np.isin(filled, values[~holes]).all()
+    np.testing.assert_array_equal(filled[~holes], values[~holes])
+
+
+def seen_by_tiles(grid, truth, rng):
+    """What a perfect detector finds in each tile: every box that shows, cut to it and a little off."""
+    for window in grid.windows:
+        boxes = np.clip(truth - [window.col_off, window.row_off] * 2, 0, [window.width, window.height] * 2)
+        boxes = boxes[(boxes[:, 2:] - boxes[:, :2] > 3).all(1)]
+        boxes = boxes + rng.uniform(-0.5, 0.5, boxes.shape)
+        yield window, Boxes(boxes, rng.uniform(0.6, 0.9, len(boxes)), np.zeros(len(boxes), int))
+
+
+@given(st.integers(0, 999), st.sampled_from([10, 40, 90, 150, 300, 700]))
+def test_each_object_gives_one_whole_box_whatever_its_size(seed, length):
+    rng = np.random.default_rng(seed)
+    grid = Grid(1700, 1900, 512, 96)
+    # Moored side by side, with boxes that touch.
+    beam = max(length // 6, 8)
+    first = np.tile(rng.uniform(0, 900, 2), 2) + [0, 0, length, beam]
+    truth = first + np.arange(6)[:, None] * [0, beam, 0, beam]
+    truth = truth[:, [1, 0, 3, 2]] if seed % 2 else truth
+    found = merge_boxes(grid, seen_by_tiles(grid, truth, rng)).corners
+    assert len(found) == len(truth)
+    assert np.abs(found[:, None] - truth).max(2).min(0).max() < 1
+
+
+def test_a_hundred_thousand_boxes_are_all_kept(rng):
+    corners = np.mgrid[0:6340:20, 0:6340:20].reshape(2, -1).T.astype(float)
+    grid = Grid(6340, 6340, 1024, 96)
+    assert len(merge_boxes(grid, seen_by_tiles(grid, np.hstack([corners, corners + 14]), rng)).scores) == 317**2
+
+
+class Summing:
+    def __init__(self, number, files, log):
+        self.number, self.windows = number, Grid(64, 6400, 64, 0).windows
+        self.log = log
+        files.callback(log.append, f"closed {number}")
+
+    def read(self, window):
+        if self.number == 2 and window.col_off == 640:
+            raise InputError("torn")
+        self.log.append("read")
+        return self.number if window.col_off % 128 else None
+
+    def gather(self, results):
+        total = 0
+        for _, value in results:
+            if self.number == 3:
+                raise InputError("disk")
+            total += value or 0
+        return total
+
+
+def test_a_failed_scene_stops_no_other_and_reading_stays_just_ahead():
+    log, shares, threads = [], [], torch.get_num_threads()
+
+    def start(number, files):
+        if number == 0:
+            raise InputError("absent")
+        return Summing(number, files, log)
+
+    outcomes = run_scenes(range(5), start, lambda batch: [2 * x for x in batch], torch.device("cpu"), shares.append)
+    assert [str(each) for each in outcomes] == ["absent", "100", "torn", "disk", "400"]
+    assert [line for line in log if line != "read"] == [f"closed {number}" for number in (1, 2, 3, 4)]
+    assert 100 <= log.index("closed 1") < 110
+    assert log.count("read") < 225
+    assert shares == sorted(shares)
+    assert (shares[-1], torch.get_num_threads()) == (1, threads)
+
+
+def test_an_overlap_as_large_as_the_tile_is_refused():
+    with pytest.raises(InputError, match="overlap"):
+        _ = Grid(100, 100, 10, 10).windows
