@@ -9,6 +9,7 @@ import click
 
 from mmdet_sar_cli import options
 from mmdet_sar_cli.messages import progress_bar
+from mmdet_sar_cli.startup import skip_registration
 
 
 @click.group()
@@ -71,8 +72,9 @@ def _parse_window(context: click.Context, parameter: click.Parameter, text: str 
 @options.overwrite
 def rx(output: Path, **arguments: Any) -> None:
     """Score each pixel of a hyperspectral cube by how unusual its spectrum is, with no training."""
-    from mmdet_sar import apis
+    skip_registration()
+    from mmdet_sar.apis import spectral_anomalies
 
     with progress_bar() as progress:
-        apis.rx(output=output, progress=progress, **arguments)
+        spectral_anomalies.rx(output=output, progress=progress, **arguments)
     click.echo(f"Wrote {output}")

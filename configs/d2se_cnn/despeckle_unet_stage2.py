@@ -27,5 +27,5 @@ __aerial = dict(
 train_dataloader = dict(
     batch_size=48, dataset=dict(_delete_=True, type="ConcatDataset", datasets=[__photographs, __sharp, __aerial])
 )
-train_cfg = dict(max_epochs=28)
-optim_wrapper = dict(optimizer=dict(lr=7e-4))
+train_cfg = dict(max_epochs=12)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))

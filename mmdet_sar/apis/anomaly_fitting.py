@@ -60,7 +60,7 @@ def _read_steps(paths: Sequence[Path], bands: Sequence[int] | str | None, units:
 
 
 def _configured(
-    config: str | Path, root: Path, read_steps: list, objects: str | Path | None, false_alarms: float
+    config: str | Path | Config, root: Path, read_steps: list, objects: str | Path | None, false_alarms: float
 ) -> Config:
     cfg = load_config(config)
     if cfg.model.type != "PasteAnomalyDetector":
@@ -80,7 +80,7 @@ def fit_anomaly(
     *,
     objects: str | Path | None = None,
     false_alarms: float = 0.05,
-    config: str | Path = "paste_local",
+    config: str | Path | Config = "paste_local",
     epochs: int | None = None,
     bands: Sequence[int] | str | None = None,
     units: str | None = None,

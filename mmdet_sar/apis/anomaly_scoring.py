@@ -92,7 +92,7 @@ class _ScoringJob:
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray] | None:
         block = self.raster.read(window)
-        nodata = block.mask.all(0)
+        nodata = np.asarray(block.mask.all(0))
         if nodata.all():
             return None
         results = {

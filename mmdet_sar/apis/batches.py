@@ -75,7 +75,7 @@ class Ranks:
         patience, joined = timedelta(days=1), torch.distributed.is_initialized()
         if not joined:
             torch.distributed.init_process_group("gloo", timeout=patience)
-        group = torch.distributed.new_group(backend="gloo", timeout=patience)
+        group: Any = torch.distributed.new_group(backend="gloo", timeout=patience)
         parts: list[Any] = [None] * self.count
         torch.distributed.all_gather_object(parts, dict(outcomes), group)
         torch.distributed.destroy_process_group(group if joined else None)

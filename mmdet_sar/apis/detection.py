@@ -87,8 +87,10 @@ def detect(
         announce(raster)
         if not raster.has_data:
             report(f"Note: every pixel of {raster.name} is nodata")
-        areas = (Area(mask, raster) if mask else None for mask in (exclude, within))
-        return DetectionJob(detector, raster, threshold, *areas, partial(describe, raster, names[index], classes))
+        outside, inside = (Area(mask, raster) if mask else None for mask in (exclude, within))
+        return DetectionJob(
+            detector, raster, threshold, outside, inside, partial(describe, raster, names[index], classes)
+        )
 
     settings = [network.cfg.model, get_test_pipeline_cfg(network.cfg), stamp([weights, exclude, within]), names]
     journal = Journal(output, [settings, threshold, tile, scale, bands, units]) if output and len(sources) > 1 else None

@@ -57,7 +57,7 @@ def load_model(checkpoint: str | Path, config: str | Path | Config | None = None
     """
     path = find_checkpoint(checkpoint)
     stored = CheckpointLoader.load_checkpoint(path, "cpu", logger="silent")
-    cfg = _stored_config(path) if config is None else config if isinstance(config, Config) else load_config(config)
+    cfg = _stored_config(path) if config is None else load_config(config)
     init_default_scope(cfg.get("default_scope", "mmdet"))
     model = revert_sync_batchnorm(MODELS.build(cfg.model)).eval()
     if kind and not isinstance(model, kind):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from pathlib import Path
 
 from mmengine.config import Config
@@ -20,5 +21,5 @@ def find_checkpoint(name: str | Path) -> str:
     return str(shipped if not Path(name).is_file() and shipped.is_file() else name)
 
 
-def load_config(name: str | Path) -> Config:
-    return Config.fromfile(find_config(name))
+def load_config(name: str | Path | Config) -> Config:
+    return deepcopy(name) if isinstance(name, Config) else Config.fromfile(find_config(name))

@@ -22,7 +22,7 @@ def read_objects(folder: Path) -> list[np.ndarray]:
     objects = []
     for path in images_in(folder):
         with Raster(path, units="amplitude") as raster:
-            opaque = ~raster.read().mask.all(0)
+            opaque = raster.read().count(0) > 0
             if not opaque.any():
                 raise InputError(f"{path}: is wholly transparent; remove it from the objects")
             colours = scale_optical(raster.read_amplitude(), raster.levels)

@@ -13,7 +13,7 @@ _CAR = (40, 18)
 def simulate_fields(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     """Return 8-bit RGB grass and soil."""
     soil = 1 / (1 + np.exp(-6 * (smooth_field(rng, shape, 96) - 0.4)))[..., None]
-    texture = 1 + sum(0.05 * smooth_field(rng, shape, grain) for grain in (2, 5, 24))
+    texture = 1 + 0.05 * np.sum([smooth_field(rng, shape, grain) for grain in (2, 5, 24)], 0)
     return (((1 - soil) * (70, 105, 60) + soil * (135, 115, 85)) * texture[..., None]).clip(0, 255).astype(np.uint8)
 
 

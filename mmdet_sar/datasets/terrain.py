@@ -34,8 +34,8 @@ def land(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
         cv2.fillConvexPoly(rough, field, max(rng.uniform(-3, 3), 0))
     decibels += rough * smooth_field(rng, shape, int(rng.integers(2, 8)))
     for _ in range(rng.poisson(area / 12000)):
-        ends = (rng.uniform(-0.2, 1.2, (2, 2)) * extent).astype(int).tolist()
-        cv2.line(decibels, *ends, float(rng.choice([-10, 7]) * rng.uniform(0.5, 1.3)), int(rng.integers(1, 5)))
+        start, end = (rng.uniform(-0.2, 1.2, (2, 2)) * extent).astype(int).tolist()
+        cv2.line(decibels, start, end, float(rng.choice([-10, 7]) * rng.uniform(0.5, 1.3)), int(rng.integers(1, 5)))
     town, spread = rng.random(2) * extent, rng.uniform(15, 70)
     for _ in range(int(spread**2 / 40) if rng.random() < 0.5 else 0):
         building = _rectangle(rng, rng.normal(town, spread), rng.uniform(1, 9, 2), angle)

@@ -106,21 +106,22 @@ class Raster:
     @property
     def band_cover(self) -> np.ndarray:
         """For each stored band, how many of the sampled pixels have data."""
-        return self._sample.count(1)
+        missing = self._sample.mask
+        return missing.shape[1] - (missing.sum(1) if missing.any() else np.zeros(len(missing), int))
 
     def require_data(self) -> None:
         if not self.has_data:
             raise InputError(f"{self.name}: every pixel is nodata; check the export, or choose other --bands")
 
     def read(self, window: Window | None = None) -> np.ma.MaskedArray:
-        """Return (C, H, W) values in the file's unit, masked wherever there is no data."""
+        """Return (C, H, W) values in the file's unit, masked wherever there is no data. They may be a view."""
         whole = Window(0, 0, self.width, self.height)
         window = window or whole
         left, top, width, height = window.flatten()
         if min(left, top) < 0 or left + width > self.width or top + height > self.height:
             raise InputError(f"{self.name}: {window} reaches outside its {self.width}×{self.height} pixels")
         block = self._read_stored(window)
-        if self._zero_is_fill and not block.data.any(0).all():
+        if self._zero_is_fill and not block.data[0].all() and not block.data.any(0).all():
             block.mask |= self._zero_fill(window, whole)
         return self._in_units(block)
 
@@ -131,7 +132,7 @@ class Raster:
         """Return (H, W, C) amplitude with 0 for nodata: uint8 from 8-bit amplitude, else float32."""
         as_stored = block.dtype == np.uint8 and self.units == "amplitude"
         amplitude = block.filled(0) if as_stored else unit_rules.to_amplitude(block, self.units)
-        return np.ascontiguousarray(amplitude.transpose(1, 2, 0))
+        return np.array(amplitude.transpose(1, 2, 0), order="C")
 
     def strips(self) -> Iterator[Window]:
         """Cover the raster with full-width windows of bounded size."""
@@ -214,7 +215,8 @@ class Raster:
 
     def _read_stored(self, window: Window) -> np.ma.MaskedArray:
         if self._whole is not None:
-            return self._whole[(slice(None), *window.toslices())].copy()
+            part = self._whole[(slice(None), *window.toslices())]
+            return np.ma.MaskedArray(part.data, part.mask.copy("K"))
         if window.height * window.width * len(self.bands) > MAX_VALUES_PER_READ:
             raise InputError(
                 f"{self.name}: {window.width:,}×{window.height:,} pixels in {len(self.bands)} band(s) is past the "

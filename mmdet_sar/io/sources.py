@@ -85,8 +85,13 @@ class ArraySource(Source):
         super().__init__(name, height, width, count, dtype, files=files)
 
     def read(self, bands: Sequence[int], window: Window) -> np.ma.MaskedArray:
-        block = self._array[(slice(None), *window.toslices())][[band - 1 for band in bands]]
-        return np.ma.MaskedArray(np.asarray(block, self.dtype), np.ma.getmaskarray(block))
+        block = self._array[(slice(None), *window.toslices())]
+        # All bands are a view, not a copy.
+        block = block if list(bands) == list(range(1, self.count + 1)) else block[[band - 1 for band in bands]]
+        return np.ma.MaskedArray(
+            np.asarray(block, self.dtype),
+            np.ma.getmaskarray(block).copy() if np.ma.isMA(block) else np.zeros(block.shape, bool),
+        )
 
 
 class GdalSource(Source):

@@ -68,7 +68,7 @@ def write_map_layer(
             return
         import pyogrio
 
-        fields = [
+        fields: list[np.ndarray] = [
             np.array([each[name] for each in records], object if kind is str else kind)
             for name, kind in columns.items()
         ]

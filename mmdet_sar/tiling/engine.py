@@ -19,7 +19,8 @@ Progress = Optional[Callable[[float], None]]
 """Is told the share of the work that is done."""
 
 _MOST_WORKERS = 4
-_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**16, 2**22
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**22
+_MANY_SCENES = 32
 
 
 class SceneJob(Protocol):
@@ -82,7 +83,9 @@ def _workers(device: torch.device) -> Iterator[tuple[ThreadPoolExecutor, int]]:
         torch.set_num_threads(threads)
 
 
-def _computed(tiles: Iterable[_Tile], compute: Callable[[list], Sequence], device: torch.device) -> Iterator[_Tile]:
+def _computed(
+    tiles: Iterable[_Tile], compute: Callable[[list], Iterable], device: torch.device, scenes: int
+) -> Iterator[_Tile]:
     """Read ahead of the workers by a bounded number of batches, and yield in order."""
 
     @torch.no_grad()
@@ -92,7 +95,9 @@ def _computed(tiles: Iterable[_Tile], compute: Callable[[list], Sequence], devic
                 tile.inputs, tile.result = None, result
         return batch
 
-    batches = _batches(tiles, _CPU_BATCH_PIXELS if device.type == "cpu" else _GPU_BATCH_PIXELS)
+    # On a CPU batches pay only for many small chips, and they make the last digit depend on a tile's neighbours.
+    on_cpu = _CPU_BATCH_PIXELS if scenes >= _MANY_SCENES else 0
+    batches = _batches(tiles, on_cpu if device.type == "cpu" else _GPU_BATCH_PIXELS)
     first = list(islice(batches, 2))
     if len(first) < 2:
         yield from chain.from_iterable(map(work, first))
@@ -110,7 +115,7 @@ def _computed(tiles: Iterable[_Tile], compute: Callable[[list], Sequence], devic
 def run_scenes(
     sources: Sequence[Any],
     start: Callable[[Any, ExitStack], SceneJob],
-    compute: Callable[[list], Sequence],
+    compute: Callable[[list], Iterable],
     device: torch.device,
     progress: Progress = None,
 ) -> Iterator[Any]:
@@ -130,7 +135,7 @@ def run_scenes(
 
     opened: set[ExitStack] = set()
     try:
-        with closing(_computed(_read_tiles(sources, start, opened), compute, device)) as computed:  # type: ignore[type-var]
+        with closing(_computed(_read_tiles(sources, start, opened), compute, device, len(sources))) as computed:  # type: ignore[type-var]
             for tiles in (group for _, group in groupby(computed, lambda tile: tile.scene)):
                 first = next(tiles)
                 try:
@@ -148,7 +153,7 @@ def run_scenes(
             files.close()
 
 
-def run_scene(job: SceneJob, compute: Callable[[list], Sequence], device: torch.device, progress: Progress) -> Any:
+def run_scene(job: SceneJob, compute: Callable[[list], Iterable], device: torch.device, progress: Progress) -> Any:
     """Run one job that is already open, and raise its error."""
     (outcome,) = run_scenes([job], lambda job, files: job, compute, device, progress)
     if isinstance(outcome, InputError):

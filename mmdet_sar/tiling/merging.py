@@ -102,7 +102,7 @@ def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> B
     tiles = np.repeat(np.arange(len(owned)), [len(flags) for _, _, flags in owned])
     views = np.reshape([window.flatten() for window, _, _ in owned], (-1, 2, 2)).cumsum(1).reshape(-1, 4)
 
-    leaders, seen_in = np.arange(len(cut)), {index: {tiles[index]} for index in np.flatnonzero(cut)}
+    leaders, seen_in = np.arange(len(cut)), {index: {tiles[index]} for index in np.flatnonzero(cut).tolist()}
     for first, second, pieces in _links(boxes, cut, views[tiles]):
         kept, dropped = _leader(leaders, first), _leader(leaders, second)
         if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:

@@ -30,4 +30,4 @@ def random_crop(rng: np.random.Generator, image: np.ndarray, size: int, zoom: fl
     image = np.pad(image, short + [(0, 0)] * (image.ndim - 2), "symmetric") if np.any(short) else image
     top, left = (rng.integers(side - span + 1) for side in image.shape[:2])
     crop = resized(image[top : top + span, left : left + span], size, size)
-    return np.ascontiguousarray(np.rot90(crop, rng.integers(4))[:: rng.choice([-1, 1])])
+    return np.ascontiguousarray(np.rot90(crop, int(rng.integers(4)))[:: rng.choice([-1, 1])])

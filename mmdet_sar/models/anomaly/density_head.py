@@ -51,9 +51,10 @@ class GaussianDensityHead(nn.Module):
     def grad_cam(self, features: Sequence[Tensor]) -> Tensor:
         """Weigh the last map by the anomalous logit's gradient, worked by hand so that it needs no autograd."""
         hidden = self.classify(self.embed(features))[:-1]
-        gradient = self.layers[-1].weight[1]
-        for layer, output in zip(reversed(self.layers[:-1]), reversed(hidden)):
-            gradient = (gradient * (output > 0)) @ layer.weight
+        *weights, last = (layer.get_parameter("weight") for layer in self.layers)
+        gradient = last[1]
+        for weight, output in zip(reversed(weights), reversed(hidden)):
+            gradient = (gradient * (output > 0)) @ weight
         return (features[-1] * gradient[..., None, None]).sum(1, keepdim=True).relu()
 
     def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:

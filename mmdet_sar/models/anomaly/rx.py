@@ -2,14 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Any, Callable, Iterable, NamedTuple
 
 import numpy as np
-import torch
+from threadpoolctl import ThreadpoolController
 
 _SMALLEST_VARIANCE = 1e-11
-_RIDGE = 1e-9
-_VALUES_AT_ONCE = 2**21
+_VALUES_IN_CACHE = 2**19
+
+
+@lru_cache(maxsize=1)
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _in_chunks(function: Callable[[np.ndarray], Any], spectra: np.ndarray) -> list:
+    """A core to each chunk is twice as fast as BLAS's own threads on products this narrow."""
+    step, cores = (
+        max(_VALUES_IN_CACHE // spectra.shape[1], 512),
+        max((each["num_threads"] for each in _blas().info()), default=1),
+    )
+    with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(function, (spectra[start : start + step] for start in range(0, len(spectra), step))))
+
+
+def _moments(origin: np.ndarray, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    centred = spectra.astype(np.float64)
+    centred -= origin
+    return np.ones(len(centred)) @ centred, centred.T @ centred
 
 
 class Background(NamedTuple):
@@ -22,18 +44,20 @@ class Background(NamedTuple):
     def of(cls, blocks: Iterable[np.ndarray]) -> Background | None:
         """Measure (N, bands) spectra a block at a time. Constant and repeated bands add no direction."""
         count, total, products, origin = 0, 0.0, 0.0, None
-        for block in blocks:
+        for block in filter(len, blocks):
             # Near the mean, so that the sums lose no digits.
-            origin = block[len(block) // 2].astype(np.float64) if origin is None and len(block) else origin
-            if len(block):
-                centred = block - origin
-                count, total, products = count + len(block), total + centred.sum(0), products + centred.T @ centred
+            origin = block[len(block) // 2].astype(np.float64) if origin is None else origin
+            count += len(block)
+            for sums, squares in _in_chunks(partial(_moments, origin), block):
+                total, products = total + sums, products + squares
         if origin is None:
             return None
         covariance = (products - np.outer(total, total) / count) / max(count - 1, 1)
         spread = np.sqrt(covariance.diagonal().clip(0))
         inverse = np.divide(1, spread, np.zeros_like(spread), where=spread > 0)
-        variances, axes = np.linalg.eigh(covariance * np.outer(inverse, inverse))
+        # BLAS's threads would go on spinning into the next pass.
+        with _blas().limit(limits=1):
+            variances, axes = np.linalg.eigh(covariance * np.outer(inverse, inverse))
         live = variances > _SMALLEST_VARIANCE * max(variances[-1], 1)
         return cls(origin + total / count, inverse[:, None] * axes[:, live] / np.sqrt(variances[live]))
 
@@ -41,39 +65,16 @@ class Background(NamedTuple):
         return (spectra - self.mean) @ self.whitening
 
     def score(self, spectra: np.ndarray) -> np.ndarray:
-        white = self.whiten(spectra)
-        return np.einsum("nk,nk->n", white, white)
+        # Unlike the covariance, this product loses only the root of the condition number, so float32 will do.
+        dtype = np.promote_types(spectra.dtype, np.float32)
+        mean, whitening = self.mean.astype(dtype), self.whitening.astype(dtype)
+        remainder = np.einsum("b,bk->k", self.mean - mean, self.whitening).astype(dtype)
 
+        def distances(chunk: np.ndarray) -> np.ndarray:
+            centred = chunk.astype(dtype)
+            centred -= mean
+            white = centred @ whitening
+            white -= remainder
+            return np.einsum("nk,nk->n", white, white)
 
-def _window(centres: torch.Tensor, side: int, length: int) -> torch.Tensor:
-    """At an edge a window moves inwards and keeps its size, as in Spectral Python."""
-    return (centres - side // 2).clamp(0, length - side)[:, None] + torch.arange(side)
-
-
-def local_rx(white: np.ndarray, valid: np.ndarray, area: tuple[slice, slice], inner: int, outer: int) -> np.ndarray:
-    """Score the ``area`` of an (H, W, K) whitened cube against the valid pixels between two windows."""
-    height, width, depth = white.shape
-    table, usable = torch.from_numpy(white).reshape(height * width, depth), torch.from_numpy(valid).flatten()
-    pixels = torch.arange(height * width).view(height, width)[area]
-    scores = []
-    for chunk in pixels.flatten().split(max(_VALUES_AT_ONCE // (outer**2 * max(depth, 1)), 1)):
-        sides, guarded = [], []
-        for centres, length in ((chunk // width, height), (chunk % width, width)):
-            around, guard = _window(centres, outer, length), _window(centres, inner, length)
-            sides.append(around)
-            guarded.append((around >= guard[:, :1]) & (around <= guard[:, -1:]))
-        ring = ~(guarded[0][:, :, None] & guarded[1][:, None])
-        index = (sides[0][:, :, None] * width + sides[1][:, None])[ring].view(len(chunk), -1)
-        samples, weight = table[index], usable[index, None]
-        count = weight.sum(1, keepdim=True)
-        mean = samples.mul_(weight).sum(1, keepdim=True) / count.clamp(min=1)
-        samples.sub_(mean).mul_(weight)
-        covariance = samples.transpose(1, 2) @ samples / (count - 1).clamp(min=1)
-        # Beside nodata there may be fewer samples than directions; the scene's own variance then fills in.
-        shortfall = (1 - count[:, 0] / (depth + 1.0)).clamp(min=0)
-        covariance.diagonal(dim1=1, dim2=2).add_(_RIDGE + shortfall)
-        offset = (table[chunk, None] - mean).transpose(1, 2)
-        scores.append(
-            torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), offset, upper=False).square().sum((1, 2))
-        )
-    return torch.cat(scores).view(pixels.shape).numpy()
+        return np.concatenate(_in_chunks(distances, spectra))

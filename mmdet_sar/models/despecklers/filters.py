@@ -46,7 +46,7 @@ class LocalSpeckleFilter(_Filter):
             cv2.sepFilter2D(x, -1, kernel, kernel, borderType=cv2.BORDER_REFLECT) for x in (values, values * values)
         )
         squared = mean * mean
-        weight -= squared
+        weight = weight - squared
         weight = 1 - squared / np.maximum(weight * np.float32(looks), squared + np.float32(1e-37))
         if self.method == "kuan":
             weight /= np.float32(1 + 1 / looks)
