@@ -68,7 +68,7 @@ def features():
             },
         ),
         "despeckle": (
-            inputs.square_scene(1600),
+            inputs.square_scene(2000),
             {
                 "Python": call(apis.despeckle, "scene.tif"),
                 "BM3D": peers.bm3d,
@@ -116,6 +116,13 @@ def features():
             {"check": f"data check {CHIPS} -o check", "convert": f"data convert {CHIPS} -o out.json"},
         ),
         "data tile": (inputs.square_scene(8000), {"command": "data tile scene.json --images . -o ../tiles"}),
+        "full-size scene": (
+            lambda folder, size: inputs.scene(folder, 1700 * size, 25000, ships=60),
+            {
+                "detect": "detect scene.tif -o out.gpkg",
+                "despeckle, Lee": "despeckle scene.tif -o out.tif --method lee",
+            },
+        ),
         "export": (None, {"command": "export ships -o out.onnx"}),
     }
 

@@ -72,7 +72,7 @@ def test_an_array_comes_back_in_its_shape(shape, rng):
 def test_tiles_leave_no_seam(method, rng, monkeypatch):
     noisy = land(rng, (330, 420)) * speckle(rng, (330, 420), 2)
     whole = despeckle(noisy, looks=2, method=method)
-    monkeypatch.setattr(despeckling, "_TILE", 256)
+    monkeypatch.setattr(despeckling, "_TILE" if method == "unet" else "_LOCAL_TILE", 256)
     difference = np.abs(despeckle(noisy, looks=2, method=method) / whole - 1)
     assert max(difference.mean(axis).max() for axis in (0, 1)) < (0.015 if method == "unet" else 1e-4)
 

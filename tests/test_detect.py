@@ -14,9 +14,10 @@ import rasterio
 import shapely
 import torch
 from affine import Affine
-from helpers import free_port, last_scores, run_tool, sea, write_raster
+from helpers import free_port, last_scores, lite_only, run_tool, sea, write_raster
 from mmdet.apis import inference_detector
 from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
 from mmengine.config import Config
 from rasterio.control import GroundControlPoint
 from rasterio.warp import transform, transform_geom
@@ -27,11 +28,14 @@ from mmdet_sar.apis.detection_records import corners_of
 from mmdet_sar.datasets.simulation import hull, simulate_scene
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.streets import simulate_street
+from mmdet_sar.engine.fast_training import in_precision
+from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.engine.scene_detection import TileDetector
 from mmdet_sar.engine.targets import target_axes
 from mmdet_sar.io.georeference import Georeference
 from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
 from mmdet_sar.io.raster import Raster
+from mmdet_sar.io.scaling import compress
 
 detect = partial(apis.detect, report=str)
 UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
@@ -289,3 +293,25 @@ def test_tools_test_scores_whole_scenes(rng, computed, tmp_path):
     assert max(max(shape) for shape in computed) <= 320
     assert last_scores(tmp_path / "run")["sar/AP@0.50"] > 0.6
     assert cv2.imread(str(next(tmp_path.glob("run/*/seen/a.png")))).shape == (500, 700, 3)
+
+
+@lite_only
+@pytest.mark.parametrize("name", ["ships", "vehicles"])
+def test_the_shipped_backbones_hold_their_results_in_the_float16_that_a_gpu_uses(name, rng):
+    image = (
+        simulate_street(rng, (128, 128), 3)[0]
+        if name == "vehicles"
+        else compress(harbour()[60:188, 40:168, None] / 200)
+    )
+    model, inputs = (
+        for_inference(apis.load_model(name), torch.device("cpu")),
+        torch.tensor(image).permute(2, 0, 1).float(),
+    )
+    sample = DetDataSample(metainfo={"img_shape": (128, 128), "scale_factor": (1, 1)})
+    exact = model.test_step({"inputs": [inputs], "data_samples": [sample]})[0].pred_instances
+    model.extract_feat = partial(in_precision, "cpu", torch.float16, model.extract_feat)
+    half = model.test_step({"inputs": [inputs], "data_samples": [sample]})[0].pred_instances
+    exact, half = exact[exact.scores > 0.5], half[half.scores > 0.5]
+    assert len(exact) == len(half) > 0
+    assert box_iou(exact.bboxes, half.bboxes).amax(1).min() > 0.95
+    torch.testing.assert_close(half.scores, exact.scores, atol=0.01, rtol=0)

@@ -1,14 +1,22 @@
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 import torch
+import yaml
+from affine import Affine
 from helpers import ROOT, last_scores, run_tool, write_raster
 from label_files import write_set
 from mmdet.apis import init_detector
-from mmdet.registry import DATASETS, HOOKS, METRICS, MODELS, TRANSFORMS
+from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TRANSFORMS
 from mmengine.config import Config
+
+from mmdet_sar.apis import load_model
+from mmdet_sar.datasets.simulation import simulate_scene
+from mmdet_sar.datasets.streets import simulate_fields, simulate_street
 
 PAGES = [
     ROOT / "README.md",
@@ -93,17 +101,46 @@ def test_own_data_commands_and_config(cli, rng, tmp_path, monkeypatch):
     assert "sar/AP@0.50" in last_scores(tmp_path / "test")
 
 
-def test_the_gate_picture(cli, rng, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", ["../README.md", "whole-scenes.md", "despeckling.md", "anomaly.md", "export.md", "denodet.md", "df-rcnn.md"]
+)
+def test_the_commands_and_python_that_a_page_shows_run(page, cli, rng, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_raster("scene.tif", rng.integers(1, 999, (90, 130), "u2"))
-    cli(*shlex.split(blocks("denodet.md", "sh")[0])[1:])
-    assert (tmp_path / "gate.png").stat().st_size > 20_000
+    amplitude = np.sqrt(simulate_scene(rng, (130, 150), 3).intensity) * 100
+    write_raster("scene.tif", amplitude.astype("u2"), crs="EPSG:4326", transform=Affine(1e-4, 0, 9, 0, -1e-4, 54))
+    Path("land.geojson").write_text(shapely.to_geojson(shapely.box(8, 53, 9.002, 55)))
+    write_raster("photos/0.png", simulate_street(rng, (130, 150), 3)[0].transpose(2, 0, 1), "PNG")
+    write_raster("cutouts/0.png", np.full((4, 9, 20), 255, "u1"), "PNG")
+    for index in range(23):
+        write_raster(f"normal/{index}.png", simulate_fields(rng, (64, 64)).transpose(2, 0, 1), "PNG")
+    np.save("cube.npy", rng.random((30, 30, 20)))
+
+    commands = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [words[1:] for words in commands if words[:1] == ["mmdet-sar"] and "-o" in words]
+    assert commands
+    for words in commands:
+        cli(*words, *(["--config", "paste_local_tiny"] if "fit" in words else []))
+        assert Path(words[words.index("-o") + 1]).stat().st_size > 20
+    for snippet in blocks(page, "python"):
+        exec(snippet, {})
+
+
+def test_the_metafile_lists_every_shipped_model():
+    models = yaml.safe_load((ROOT / "configs" / "metafile.yml").read_text("utf-8"))["Models"]
+    assert {ROOT / model["Weights"] for model in models} == set(ROOT.glob("mmdet_sar/weights/*.safetensors"))
+    for model in models:
+        assert load_model(ROOT / model["Weights"], ROOT / model["Config"])
+        stated = (ROOT / model["Config"]).with_name("README.md").read_text("utf-8")
+        for name, value in model["Results"][0]["Metrics"].items():
+            assert f"{value:.2f}" in stated if name == "PSNR" else f"{value / 100:.3f}"[1:] in stated
 
 
 def test_every_registered_name_is_listed():
     listed = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     entries = [
-        entry for registry in (MODELS, DATASETS, TRANSFORMS, HOOKS, METRICS) for entry in registry.module_dict.items()
+        entry
+        for registry in (MODELS, DATASETS, TRANSFORMS, HOOKS, LOOPS, METRICS)
+        for entry in registry.module_dict.items()
     ]
     ours = [name for name, kind in entries if kind.__module__.startswith("mmdet_sar")]
     assert len(ours) > 10
@@ -119,4 +156,6 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page}: {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{page}: {anchor}"
+                assert anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings], (
+                    f"{page}: {anchor}"
+                )

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from mmdet_sar.apis import rx
 from mmdet_sar.errors import InputError
+from mmdet_sar.io import raster
 from mmdet_sar.io.raster import Raster
 
 
@@ -19,7 +20,8 @@ def cube(rng):
 @pytest.mark.parametrize("window", [None, (3, 9)])
 def test_scores_equal_spectral_pythons(cube, window, monkeypatch):
     strips = [rasterio.windows.Window(0, top, 61, 11) for top in range(0, 55, 11)]
-    monkeypatch.setattr(Raster, "strips", lambda raster: strips)
+    monkeypatch.setattr(Raster, "strips", lambda self: strips)
+    monkeypatch.setattr(raster, "_SAMPLE_PIXELS", 0)
     np.testing.assert_allclose(rx(cube, window=window), spectral.rx(cube, window=window), rtol=1e-4)
 
 

@@ -57,10 +57,13 @@ def unit_announcer(report: Report) -> Callable[[Raster], None]:
 
 
 class Ranks:
-    """The processes that torchrun started, or this one alone."""
+    """The processes that torchrun started, if they are to write one ``output``; or else this one alone."""
 
-    def __init__(self) -> None:
-        self.rank, self.count = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    def __init__(self, output: str | Path | None) -> None:
+        self.output = str(output)
+        self.rank, self.count = (
+            (int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))) if output else (0, 1)
+        )
 
     def own_device(self, device: str | None) -> str | None:
         if device is None and self.count > 1 and torch.cuda.is_available():
@@ -77,6 +80,8 @@ class Ranks:
             torch.distributed.init_process_group("gloo", timeout=patience)
         group: Any = torch.distributed.new_group(backend="gloo", timeout=patience)
         parts: list[Any] = [None] * self.count
-        torch.distributed.all_gather_object(parts, dict(outcomes), group)
+        torch.distributed.all_gather_object(parts, (self.output, dict(outcomes)), group)
         torch.distributed.destroy_process_group(group if joined else None)
-        return {index: outcome for part in parts for index, outcome in part.items()}
+        if any(output != self.output for output, _ in parts):
+            raise InputError(f"{self.output}: other ranks name another output; give every rank the same command")
+        return {index: outcome for _, part in parts for index, outcome in part.items()}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 from rasterio.windows import Window
@@ -18,6 +20,7 @@ from mmdet_sar.datasets.flat_regions import estimate_looks
 from mmdet_sar.engine.inference import choose_device, for_inference
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.inputs import Image
+from mmdet_sar.io.journal import stamp
 from mmdet_sar.io.raster import Raster
 from mmdet_sar.io.sources import has_bands_first
 from mmdet_sar.io.units import from_intensity, to_intensity
@@ -26,12 +29,19 @@ from mmdet_sar.tiling.blending import blend
 from mmdet_sar.tiling.engine import Progress, run_scene
 from mmdet_sar.tiling.windows import Grid
 
-_TILE, _OVERLAP = 768, 64
+_TILE, _OVERLAP = 768, 48
+_LOCAL_TILE = 512
 _FILTERS: dict[str, Callable[..., BaseDespeckler]] = {
     **dict.fromkeys(("lee", "kuan"), LocalSpeckleFilter),
     **dict.fromkeys(("wavelet", "nlm", "bm3d"), LogSpeckleFilter),
 }
 _NETWORKS = {"unet": "despeckle", "d2se-cnn": "d2se-cnn", "id-cnn": "id-cnn"}
+
+
+@lru_cache(maxsize=2)
+def _ready(method: str | Path, device: torch.device, version: str) -> BaseDespeckler:
+    """Kept, for loops over many small images. ``version`` changes with the model's file."""
+    return for_inference(_despeckler(method), device)
 
 
 def _despeckler(method: str | Path) -> BaseDespeckler:
@@ -61,9 +71,9 @@ def scene_looks(raster: Raster) -> list[float]:
 class _DespeckleJob:
     def __init__(self, raster: Raster, model: BaseDespeckler, looks: list[float], write: Callable[..., None]) -> None:
         self.raster, self.model, self.looks, self.write = raster, model, looks, write
-        # A local filter reaches only half its window.
-        overlap = 8 * (model.window // 2) if isinstance(model, LocalSpeckleFilter) else _OVERLAP
-        self.grid = Grid(raster.height, raster.width, _TILE, overlap)
+        # A local filter reaches only half its window, and is quickest on tiles that fit the cache.
+        tiling = (_LOCAL_TILE, 8 * (model.window // 2)) if isinstance(model, LocalSpeckleFilter) else (_TILE, _OVERLAP)
+        self.grid = Grid(raster.height, raster.width, *tiling)
         self.windows = self.grid.windows
 
     def read(self, window: Window) -> np.ma.MaskedArray | None:
@@ -108,7 +118,7 @@ def despeckle(
     if looks is not None and not 0.1 <= looks <= 10_000:
         raise InputError(f"{looks} looks is out of range; use 0.1 to 10,000, or leave it to be estimated")
     chosen = choose_device(device)
-    model = for_inference(_despeckler(method), chosen)
+    model = _ready(method, chosen, str(stamp([method])))
     with Raster(source, bands, units) as raster:
         raster.require_data()
         unit = "intensity" if raster.units == "complex" else raster.units

@@ -60,7 +60,7 @@ def detect(
         raise InputError("name one model: --model NAME, or --config together with --checkpoint")
     if score_thr is not None and not 0 <= score_thr <= 1:
         raise InputError(f"a score threshold of {score_thr} is out of range; use 0 to 1")
-    sources, ranks, weights = list_images(inputs), Ranks(), find_checkpoint(checkpoint or model or "ships")
+    sources, ranks, weights = list_images(inputs), Ranks(output), find_checkpoint(checkpoint or model or "ships")
     for mask in filter(None, (exclude, within)):
         if not Path(mask).is_file():
             raise InputError(f"{mask}: no such file; check the path")
@@ -88,6 +88,8 @@ def detect(
         if not raster.has_data:
             report(f"Note: every pixel of {raster.name} is nodata")
         outside, inside = (Area(mask, raster) if mask else None for mask in (exclude, within))
+        if inside and not len(inside.polygons):
+            report(f"Note: no part of {raster.name} lies within {within}")
         return DetectionJob(
             detector, raster, threshold, outside, inside, partial(describe, raster, names[index], classes)
         )

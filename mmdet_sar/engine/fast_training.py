@@ -15,7 +15,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import Tensor
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def keep_freed_memory() -> None:
@@ -23,6 +23,8 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        # Other threads' arenas would hand theirs back all the same.
+        libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
@@ -57,12 +59,16 @@ class FastCPUTrainingHook(Hook):
     def __init__(self, bf16: bool | None = None) -> None:
         self.bf16 = cpu_has_bf16() if bf16 is None else bf16
 
+    def before_test(self, runner: Runner) -> None:
+        if get_device() == "cpu":
+            keep_freed_memory()
+            runner.model.to(memory_format=torch.channels_last)
+
     def before_train(self, runner: Runner) -> None:
         if get_device() != "cpu":
             return
-        keep_freed_memory()
+        self.before_test(runner)
         model = bare_model(runner)
-        model.to(memory_format=torch.channels_last)
         if self.bf16:
             model.extract_feat = partial(_trained_in_bf16, model.extract_feat)
         runner.logger.info(f"Training channels-last in {'bfloat16' if self.bf16 else 'float32'}")

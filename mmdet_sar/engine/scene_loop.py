@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from mmengine.runner import Runner, TestLoop
 from mmengine.structures import InstanceData
 
 from mmdet_sar.engine.fast_training import bare_model
+from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.engine.scene_detection import DetectionJob, TileDetector, lift_caps
 from mmdet_sar.io.overviews import overview
 from mmdet_sar.tiling.engine import run_scene
@@ -34,8 +36,15 @@ class SceneTestLoop(TestLoop):
         dataloader = copy.deepcopy(dataloader)
         _read_no_pixels(dataloader["dataset"])
         super().__init__(runner, dataloader, evaluator)
-        lift_caps(bare_model(runner), 1.0)
-        self.detector = TileDetector(bare_model(runner), get_test_pipeline_cfg(runner.cfg), tile, scale)
+        self.tile, self.scale = tile, scale
+
+    @cached_property
+    def detector(self) -> TileDetector:
+        """Made at first use, when the checkpoint has been loaded."""
+        model = bare_model(self.runner)
+        model = for_inference(copy.deepcopy(model), next(model.parameters()).device)
+        lift_caps(model, 1.0)
+        return TileDetector(model, get_test_pipeline_cfg(self.runner.cfg), self.tile, self.scale)
 
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook("before_test_iter", batch_idx=idx, data_batch=data_batch)

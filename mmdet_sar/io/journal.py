@@ -18,15 +18,18 @@ def stamp(paths: Iterable[str | Path | None]) -> list:
     return [(str(path.absolute()), path.stat().st_size, path.stat().st_mtime_ns) for path in found]
 
 
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:32]
+
+
 class Journal:
     """One JSON file for each scene, in ``OUTPUT.progress/``. An entry counts only for the same file and settings."""
 
     def __init__(self, output: str | Path, settings: Any) -> None:
-        self.folder, self.settings = Path(f"{output}.progress"), settings
+        self.folder, self.settings = Path(f"{output}.progress"), _digest(settings)
 
     def _entry(self, scene: Path) -> Path:
-        key = json.dumps([self.settings, stamp([scene])], default=str)
-        return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+        return self.folder / f"{_digest([self.settings, stamp([scene])])}.json"
 
     def recall(self, scene: Path) -> Any:
         """Return what was kept, or None."""

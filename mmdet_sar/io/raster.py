@@ -106,7 +106,7 @@ class Raster:
     @property
     def band_cover(self) -> np.ndarray:
         """For each stored band, how many of the sampled pixels have data."""
-        missing = self._sample.mask
+        missing = np.ma.getmaskarray(self._sample)
         return missing.shape[1] - (missing.sum(1) if missing.any() else np.zeros(len(missing), int))
 
     def require_data(self) -> None:

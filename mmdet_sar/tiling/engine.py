@@ -18,7 +18,7 @@ from mmdet_sar.errors import InputError
 Progress = Optional[Callable[[float], None]]
 """Is told the share of the work that is done."""
 
-_MOST_WORKERS = 4
+_WORKERS = 2
 _CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**22
 _MANY_SCENES = 32
 
@@ -73,9 +73,9 @@ def _batches(tiles: Iterable[_Tile], pixels: int) -> Iterator[list[_Tile]]:
 
 @contextmanager
 def _workers(device: torch.device) -> Iterator[tuple[ThreadPoolExecutor, int]]:
-    """A core to each tile is faster than all cores on one: no layer waits for another core."""
+    """Two tiles on half the cores each are faster than all cores on one. More would multiply the memory."""
     threads = torch.get_num_threads()
-    count = min(threads, _MOST_WORKERS) if device.type == "cpu" else 2
+    count = min(threads, _WORKERS) if device.type == "cpu" else _WORKERS
     try:
         with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(max(threads // count, 1),)) as pool:
             yield pool, count
