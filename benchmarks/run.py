@@ -67,7 +67,7 @@ def features():
                 "command": "detect scene.tif -o out.csv --model vehicles",
             },
         ),
-        "despeckle": (
+        "despeckle, U-Net": (
             inputs.square_scene(2000),
             {
                 "Python": call(apis.despeckle, "scene.tif"),

@@ -9,6 +9,7 @@ from timing import header, row
 
 from mmdet_sar import apis
 from mmdet_sar.apis.detection_records import corners_of
+from mmdet_sar.io.scaling import SceneLevels
 
 SIDE = 8000
 
@@ -29,6 +30,13 @@ def main():
     owner = np.array([int(record["file_name"].rpartition("_")[2]) for record in found])
     alone = [(true, corners[owner == index], confidence[owner == index]) for index, (_, true) in enumerate(pieces)]
     row("chips alone", *(f"{figure:.3f}" for figure in scores(alone, threshold)), "")
+
+    # Each chip has its own display gain, which a scene's one level cannot undo. This takes that out.
+    levelled = mosaic(
+        [(pixels / np.float32(SceneLevels.measure(pixels[None]).mean[0]), true) for pixels, true in pieces], SIDE
+    )[0]
+    figures = scores([(truth, *boxes(levelled, units="amplitude")[1:])], threshold)
+    row("scene of chips brought to one level, tiles of 1024", *(f"{figure:.3f}" for figure in figures), "")
 
     runs = {f"scene, tiles of {tile}": lambda tile=tile: boxes(scene, tile=tile)[1:] for tile in (1024, 512)}
     for name, run in {**runs, "scene, SAHI": sahi_boxes(scene)}.items():

@@ -29,7 +29,6 @@ from mmdet_sar.datasets.simulation import hull, simulate_scene
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.streets import simulate_street
 from mmdet_sar.engine.fast_training import in_precision
-from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.engine.scene_detection import TileDetector
 from mmdet_sar.engine.targets import target_axes
 from mmdet_sar.io.georeference import Georeference
@@ -304,7 +303,7 @@ def test_the_shipped_backbones_hold_their_results_in_the_float16_that_a_gpu_uses
         else compress(harbour()[60:188, 40:168, None] / 200)
     )
     model, inputs = (
-        for_inference(apis.load_model(name), torch.device("cpu")),
+        apis.load_model(name),
         torch.tensor(image).permute(2, 0, 1).float(),
     )
     sample = DetDataSample(metainfo={"img_shape": (128, 128), "scale_factor": (1, 1)})

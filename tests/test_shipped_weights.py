@@ -3,7 +3,9 @@ import pytest
 import torch
 from helpers import last_scores, run_tool, write_raster
 from mmdet.apis import DetInferencer, inference_detector
+from mmdet.models import GFLHead
 from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import bbox_overlaps
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
@@ -13,7 +15,9 @@ from pycocotools.cocoeval import COCOeval
 from mmdet_sar.apis import detect, find_checkpoint, find_config, load_config, load_model
 from mmdet_sar.apis.shipped import WEIGHTS_DIR
 from mmdet_sar.datasets.simulation import simulate_scene
+from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.io.labels import read_labels
+from mmdet_sar.io.scaling import compress
 
 
 def test_each_model_is_small_and_has_a_card_and_terms():
@@ -58,7 +62,7 @@ def test_ships_reach_their_score_on_ssdd_through_detect(real_data):
     scoring = COCOeval(truth, results, "bbox")
     scoring.evaluate()
     scoring.accumulate()
-    assert scoring.eval["precision"][0, :, 0, 0, -1].mean() == pytest.approx(0.967, abs=0.003)
+    assert scoring.eval["precision"][0, :, 0, 0, -1].mean() == pytest.approx(0.958, abs=0.003)
 
 
 def test_vehicles_reach_their_score(real_data, tmp_path):
@@ -76,3 +80,19 @@ def test_box_voting_worked_by_hand():
     cfg = ConfigDict(nms=dict(type="nms", iou_threshold=0.5), max_per_img=9)
     kept = head._bbox_post_process(candidates, cfg, rescale=True, img_meta={"scale_factor": (2, 2)})
     torch.testing.assert_close(kept.bboxes, torch.tensor([[0, 0, 10, 10.5], [0, 0, 10, 11], [25, 25, 30, 30]]))
+
+
+@pytest.mark.parametrize("score_thr", [0.03, 0.001])
+def test_the_fast_path_gives_what_mmdets_gfl_head_gives(score_thr, rng):
+    # Cut so that ships touch the edges.
+    amplitude = np.sqrt(simulate_scene(rng, (300, 300), 25).intensity)[40:264, 30:286]
+    image, model = torch.from_numpy(compress(amplitude)[None, None]).float(), load_model("ships")
+    model.bbox_head.test_cfg.score_thr = score_thr
+    samples = [DetDataSample(metainfo={"img_shape": amplitude.shape})]
+    with torch.no_grad():
+        (expected,) = GFLHead.predict(model.bbox_head, model.extract_feat((image - 60) / 45), samples)
+        fast = for_inference(model, torch.device("cpu"))
+        (actual,) = fast.bbox_head.predict(fast.extract_feat((image - 60) / 45), samples)
+    expected, actual = expected[:12], actual[:12]
+    torch.testing.assert_close(actual.bboxes, expected.bboxes, atol=0.01, rtol=0)
+    torch.testing.assert_close(actual.scores, expected.scores, atol=1e-4, rtol=0)

@@ -29,7 +29,7 @@ from mmdet_sar.tiling.blending import blend
 from mmdet_sar.tiling.engine import Progress, run_scene
 from mmdet_sar.tiling.windows import Grid
 
-_TILE, _OVERLAP = 768, 48
+_TILE, _OVERLAP = 768, 32
 _LOCAL_TILE = 512
 _FILTERS: dict[str, Callable[..., BaseDespeckler]] = {
     **dict.fromkeys(("lee", "kuan"), LocalSpeckleFilter),

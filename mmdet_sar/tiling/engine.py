@@ -6,7 +6,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import Any, Callable, Iterable, Iterator, Optional, Protocol, Sequence
 
 import numpy as np
@@ -98,18 +98,22 @@ def _computed(
     # On a CPU batches pay only for many small chips, and they make the last digit depend on a tile's neighbours.
     on_cpu = _CPU_BATCH_PIXELS if scenes >= _MANY_SCENES else 0
     batches = _batches(tiles, on_cpu if device.type == "cpu" else _GPU_BATCH_PIXELS)
-    first = list(islice(batches, 2))
-    if len(first) < 2:
-        yield from chain.from_iterable(map(work, first))
-        return
+    held: list[_Tile] = []
     with _workers(device) as (pool, count):
         pending: deque[Future] = deque()
-        for batch in chain(first, batches):
-            pending.append(pool.submit(work, batch))
-            if len(pending) > count + 1:
+        # In pairs, so that an odd last batch is left over, to be done on all the cores.
+        for batch in batches:
+            if not held:
+                held = batch
+                continue
+            pending += [pool.submit(work, held), pool.submit(work, batch)]
+            held = []
+            while len(pending) > count:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
+    if held:
+        yield from work(held)
 
 
 def run_scenes(
