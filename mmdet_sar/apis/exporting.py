@@ -156,7 +156,9 @@ def export_onnx(
         import onnx
         import onnxruntime
     except ImportError as error:
-        raise InputError(f"export needs {error.name}. Fix: pip install onnx onnxruntime") from error
+        # Left to itself, onnx would upgrade numpy, and break an older stack.
+        fix = f"pip install onnx onnxruntime numpy=={np.__version__}"
+        raise InputError(f"export needs {error.name}. Fix: {fix}") from error
     model = load_model(checkpoint, config).to(memory_format=torch.contiguous_format).requires_grad_(False)
     plan = _plan(model)
     exported = onnx.load_from_string(_traced(plan))

@@ -63,7 +63,8 @@ class _FusedConv(nn.Module):
 def _fuse_activations(model: nn.Module) -> None:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_convolution_pointwise")):
         return
-    for module in list(model.modules()):
+    modules: list[Any] = list(model.modules())
+    for module in modules:
         if type(module) is ConvModule and type(module.conv) is nn.Conv2d and not module.with_norm:
             activation = module.activate if module.with_activation else None
             plain = module.order[0] == "conv" and not module.with_spectral_norm
