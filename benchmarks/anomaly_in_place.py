@@ -34,7 +34,7 @@ def tiles(image):
                 yield kind, raster.read_amplitude(window)
 
 
-def main(device):
+def main(device, epochs):
     root = DATA / "nwpu-vhr10"
     training, testing = [], {}
     for number, image in enumerate(read_labels(root / "ground_truth", root / "positive_image_set").images):
@@ -45,7 +45,7 @@ def main(device):
                 training.append(pixels)
     with tempfile.TemporaryDirectory() as folder:
         # Drawn objects only: the cut-outs of scene-anomaly come from these very images.
-        model = apis.fit_anomaly(training, Path(folder, "model"), device=device)
+        model = apis.fit_anomaly(training, Path(folder, "model"), device=device, epochs=epochs)
         records = {kind: apis.score_anomaly(each, model, device=device, report=str) for kind, each in testing.items()}
     records["any object"] = [record for kind in KINDS for record in records.get(kind, ())]
     header("tiles", "number", "AUROC against normal", "flagged")
@@ -58,4 +58,5 @@ def main(device):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
+    parser.add_argument("--epochs", type=int)
     main(**vars(parser.parse_args()))

@@ -9,6 +9,7 @@ from helpers import last_scores, run_tool, write_raster
 
 from mmdet_sar import apis
 from mmdet_sar.apis import despeckling
+from mmdet_sar.datasets import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.terrain import land
 
@@ -120,3 +121,10 @@ def test_the_shipped_model_reaches_its_figure_on_set12(looks, least, real_data, 
     cfg.test_dataloader.dataset.variance = 1 / looks
     run_tool("test", cfg, tmp_path, "despeckle")
     assert last_scores(tmp_path)["despeckle/PSNR"] >= least
+
+
+def test_the_pipeline_step_takes_a_tinted_picture_as_one_band(rng):
+    picture = (np.sqrt(speckle(rng, (64, 64), 2))[..., None] * (50, 51, 52)).astype("u1")
+    results = despeckling.DespeckleSARRaster()(LoadSARRaster()({"img": picture}))
+    assert results["img"].std() < picture.std() / 4
+    assert ScaleSARRaster(channels=1)(results)["img"].shape == (64, 64, 1)

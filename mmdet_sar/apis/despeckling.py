@@ -147,7 +147,11 @@ class DespeckleSARRaster(BaseTransform):
         self.model, self.looks = for_inference(_despeckler(method), choose_device("cpu")), looks
 
     def transform(self, results: dict) -> dict:
-        intensity = np.square(np.atleast_3d(results["img"]), dtype=np.float32).transpose(2, 0, 1)
+        image = np.atleast_3d(results["img"])
+        if image.dtype == np.uint8 and image.shape[2] == 3:
+            # A radar picture that JPEG has tinted. Its levels are measured anew.
+            image, results["scene_levels"] = image.mean(2, keepdims=True), None
+        intensity = np.square(image, dtype=np.float32).transpose(2, 0, 1)
         looks = [self.looks or estimate_looks([band]) for band in intensity]
         results["img"] = np.sqrt(self.model.despeckle_tiles(intensity, looks)).transpose(1, 2, 0)
         return results
