@@ -28,7 +28,7 @@ def chips(part="test"):
 def mosaic(pieces, side, seed=0):
     """Fill a square with as many chips as fit, each once, in rows with random gaps."""
     rng = np.random.default_rng(seed)
-    scene, boxes, left, top, bottom = np.zeros((side, side), pieces[0][0].dtype), [], 0, 0, 0
+    scene, boxes, left, top, bottom = np.zeros((side, side), np.uint8), [], 0, 0, 0
     for index in rng.permutation(len(pieces)):
         pixels, corners = pieces[index]
         if left + 30 + pixels.shape[1] > side:

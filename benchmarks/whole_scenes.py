@@ -9,7 +9,6 @@ from timing import header, row
 
 from mmdet_sar import apis
 from mmdet_sar.apis.detection_records import corners_of
-from mmdet_sar.io.scaling import SceneLevels
 
 SIDE = 8000
 
@@ -26,17 +25,12 @@ def main():
     assert len(truth) == sum(len(corners) for _, corners in pieces), "a chip did not fit"
     header("run", "AP50", "F1", "megapixels a second")
 
-    found, corners, confidence = boxes([pixels for pixels, _ in pieces])
-    owner = np.array([int(record["file_name"].rpartition("_")[2]) for record in found])
-    alone = [(true, corners[owner == index], confidence[owner == index]) for index, (_, true) in enumerate(pieces)]
-    row("chips alone", *(f"{figure:.3f}" for figure in scores(alone, threshold)), "")
-
-    # Each chip has its own display gain, which a scene's one level cannot undo. This takes that out.
-    levelled = mosaic(
-        [(pixels / np.float32(SceneLevels.measure(pixels[None]).mean[0]), true) for pixels, true in pieces], SIDE
-    )[0]
-    figures = scores([(truth, *boxes(levelled, units="amplitude")[1:])], threshold)
-    row("scene of chips brought to one level, tiles of 1024", *(f"{figure:.3f}" for figure in figures), "")
+    # The margin of nodata is what a chip has around it in the scene, with no tiling.
+    for name, margin in (("chips alone", 0), ("chips alone, in a margin of nodata", 19)):
+        found, corners, confidence = boxes([np.pad(pixels, margin) for pixels, _ in pieces])
+        owner = np.array([int(record["file_name"].rpartition("_")[2]) for record in found])
+        each = [(true + margin, corners[owner == at], confidence[owner == at]) for at, (_, true) in enumerate(pieces)]
+        row(name, *(f"{figure:.3f}" for figure in scores(each, threshold)), "")
 
     runs = {f"scene, tiles of {tile}": lambda tile=tile: boxes(scene, tile=tile)[1:] for tile in (1024, 512)}
     for name, run in {**runs, "scene, SAHI": sahi_boxes(scene)}.items():

@@ -132,7 +132,7 @@ def test_the_metafile_lists_every_shipped_model():
         assert load_model(ROOT / model["Weights"], ROOT / model["Config"])
         stated = (ROOT / model["Config"]).with_name("README.md").read_text("utf-8")
         for name, value in model["Results"][0]["Metrics"].items():
-            assert f"{value:.2f}" in stated if name == "PSNR" else f"{value / 100:.3f}"[1:] in stated
+            assert (f"{value:.2f}" if name == "PSNR" else f"{value / 100:.3f}"[1:]) in stated
 
 
 def test_every_registered_name_is_listed():
