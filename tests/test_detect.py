@@ -131,7 +131,7 @@ def test_control_points_left_out_are_placed_within_a_pixel(real_data):
         pixel = np.array([[left_out.col, left_out.row]])
         # In pixels, by the spline through all of them.
         error = raster.georeference.to_pixels(place.to_lonlat(pixel), crs) - pixel
-        assert np.hypot(*error[0]) < 3
+        assert np.hypot(*error[0]) < 1
     exact = raster.georeference.to_lonlat(np.array([(point.col, point.row) for point in gcps]))
     np.testing.assert_allclose(exact, [(point.x, point.y) for point in gcps], atol=1e-7)
 
