@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -205,6 +206,18 @@ def test_the_first_of_two_polarisations_is_taken():
     lines = []
     found = apis.detect(np.stack([harbour(), harbour([], seed=1)]), report=lines.append)
     assert (len(found), lines) == (3, ["Reading array as amplitude, band 1"])
+
+
+def test_a_model_is_kept_between_calls_until_its_file_changes(tmp_path, monkeypatch):
+    loads, load, path = [], apis.load_model, tmp_path / "mine.safetensors"
+    monkeypatch.setattr("mmdet_sar.apis.models.load_model", lambda *a, **k: loads.append(a) or load(*a, **k))
+    shutil.copy(apis.find_checkpoint("ships"), path)
+    scene = harbour(SHIPS[:1], (200, 200))
+    first = detect(scene, model=path, score_thr=0.03)
+    assert len(detect(scene, model=path, score_thr=0.001)) > len(first)
+    assert (detect(scene, model=path, score_thr=0.03), len(loads)) == (first, 2)
+    shutil.copy(apis.find_checkpoint("vehicles"), path)
+    assert {record["label"] for record in detect(scene, model=path, score_thr=0.03)} <= {"vehicle"}
 
 
 def test_a_car_park_loses_none_to_a_cap(rng):

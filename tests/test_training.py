@@ -7,9 +7,12 @@ import pytest
 import torch
 from helpers import last_scores, run_tool, tiny_config, train_on_two_ranks, write_raster
 from mmdet.registry import DATASETS, MODELS
+from mmdet.structures import DetDataSample
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.runner.checkpoint import CheckpointLoader
+from mmengine.structures import InstanceData
+from torchvision.ops import box_iou
 
 from mmdet_sar.apis import load_config, shipped_configs
 from mmdet_sar.io.labels import read_labels, write_coco
@@ -22,6 +25,7 @@ STOCK = [
     "gfl/gfl_r50_fpn_1x_coco.py",
     "reppoints/reppoints-moment_r50_fpn_1x_coco.py",
 ]
+ONLY_SCORED = ("denodet_ships_despeckled", "denodet_ships_scenes")
 
 
 @pytest.mark.parametrize("name", STOCK)
@@ -61,7 +65,7 @@ def test_stock_detectors_train_resume_and_test(name, simulated_home, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in shipped_configs() if name.startswith(("denodet", "fpn")) and "ships_" not in name]
+    "name", [name for name in shipped_configs() if name.startswith(("denodet", "fpn")) and name not in ONLY_SCORED]
 )
 def test_each_config_takes_a_step_that_reaches_every_parameter(name, simulated_home):
     cfg = load_config(name)
@@ -79,11 +83,38 @@ def test_each_config_takes_a_step_that_reaches_every_parameter(name, simulated_h
         )
     )
     model = MODELS.build(cfg.model)
+    # DDP lists these before the runner calls train().
+    awaited = {key: parameter for key, parameter in model.named_parameters() if parameter.requires_grad}
+    model.train()
     losses = model(**model.data_preprocessor(pseudo_collate([dataset[0], dataset[1]]), True), mode="loss")
     loss = model.parse_losses(losses)[0]
     loss.backward()
     assert loss.isfinite()
-    assert [key for key, p in model.named_parameters() if p.requires_grad and p.grad is None] == []
+    assert [key for key, parameter in awaited.items() if parameter.grad is None] == []
+
+
+def test_dynamic_assignment_learns_long_thin_neighbours_in_a_padded_batch():
+    cfg = load_config("denodet_ships_stage2").model
+    head = MODELS.build({**cfg.bbox_head, "train_cfg": cfg.train_cfg, "test_cfg": cfg.test_cfg})
+    head.init_weights()
+    boxes = torch.tensor([[3.0, 9, 60, 15], [3, 17, 60, 23]])
+    samples = [
+        DetDataSample(
+            metainfo={"img_shape": shape, "pad_shape": shape},
+            gt_instances=InstanceData(bboxes=each, labels=torch.zeros(len(each), dtype=torch.long)),
+        )
+        for each, shape in ((boxes, (32, 64)), (boxes[:0], (64, 64)))
+    ]
+    features = [torch.randn(2, 64, 64 // stride, 64 // stride) for stride in (4, 8, 16, 32, 64)]
+    optimizer = torch.optim.Adam(head.parameters(), 3e-3)
+    for _ in range(80):
+        optimizer.zero_grad()
+        sum(map(sum, head.loss(features, samples).values())).backward()
+        optimizer.step()
+    with torch.no_grad():
+        ships, empty = (found.bboxes[found.scores > 0.5] for found in head.predict(features, samples))
+    assert (len(ships), len(empty)) == (2, 0)
+    assert box_iou(boxes, ships).amax(1).min() > 0.8
 
 
 @pytest.mark.parametrize("bands", [1, 2, 3, 5])

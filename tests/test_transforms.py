@@ -5,9 +5,10 @@ from mmcv.transforms import Compose
 from mmdet.structures.bbox import HorizontalBoxes
 from scipy import ndimage
 
-from mmdet_sar.datasets import LoadSARRaster, ObjectMosaic, RandomSARRadiometry, ScaleSARRaster
+from mmdet_sar.datasets import LoadSARRaster, ObjectMosaic, RandomSARRadiometry, RandomSharedLevel, ScaleSARRaster
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.errors import InputError
+from mmdet_sar.io.scaling import expand
 
 
 def network_input(source, units=None, **scaling):
@@ -93,3 +94,11 @@ def test_radiometry_varies_within_range_and_keeps_nodata():
     assert results.max() <= 255
     assert np.ptp(results[:, 2:].mean((1, 2, 3))) > 30
     np.testing.assert_allclose(RandomSARRadiometry(1, 1, 0)({"img": image})["img"], image, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("prob", "brightness"), [(0, 1), (1, 10 / 40)])
+def test_a_dark_chip_stays_dark_at_the_shared_level(prob, brightness):
+    shared = RandomSharedLevel(prob)
+    shared(LoadSARRaster()({"img": np.full((8, 8, 3), (60, 70, 80), "u1")}))
+    scaled = ScaleSARRaster()(shared(LoadSARRaster()({"img": np.full((8, 8), 10, "u1")})))["img"]
+    np.testing.assert_allclose(expand(scaled), np.full((8, 8, 1), brightness), rtol=1e-5)

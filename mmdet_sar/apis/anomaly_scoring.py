@@ -15,11 +15,11 @@ from rasterio.windows import Window
 from scipy import ndimage
 
 from mmdet_sar.apis.batches import Report, raise_failures, scene_names, unit_announcer
-from mmdet_sar.apis.models import load_model
+from mmdet_sar.apis.models import ready_model
 from mmdet_sar.apis.outputs import raster_output
 from mmdet_sar.apis.shipped import find_checkpoint
 from mmdet_sar.datasets.normal_scenes import PIECE
-from mmdet_sar.engine.inference import choose_device, for_inference
+from mmdet_sar.engine.inference import choose_device
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.areas import marked_polygons
 from mmdet_sar.io.atomic import check_outputs, check_suffix
@@ -152,7 +152,7 @@ def score_anomaly(
     check_outputs([*filter(None, [output]), *(path for paths in map_paths for path in paths)], overwrite, protected)
 
     chosen = choose_device(device)
-    network = for_inference(load_model(model, kind=PasteAnomalyDetector), chosen)
+    network = ready_model(model, PasteAnomalyDetector, chosen)
     loader, *steps, _ = get_test_pipeline_cfg(network.cfg)
     scaling, announce, threshold = Compose(steps), unit_announcer(report), float(network.threshold)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
@@ -13,14 +12,13 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 from rasterio.windows import Window
 
-from mmdet_sar.apis.batches import Report
-from mmdet_sar.apis.models import load_model
+from mmdet_sar.apis.batches import Report, unit_announcer
+from mmdet_sar.apis.models import ready_model
 from mmdet_sar.apis.outputs import raster_output
 from mmdet_sar.datasets.flat_regions import estimate_looks
 from mmdet_sar.engine.inference import choose_device, for_inference
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.inputs import Image
-from mmdet_sar.io.journal import stamp
 from mmdet_sar.io.raster import Raster
 from mmdet_sar.io.sources import has_bands_first
 from mmdet_sar.io.units import from_intensity, to_intensity
@@ -38,21 +36,15 @@ _FILTERS: dict[str, Callable[..., BaseDespeckler]] = {
 _NETWORKS = {"unet": "despeckle", "d2se-cnn": "d2se-cnn", "id-cnn": "id-cnn"}
 
 
-@lru_cache(maxsize=2)
-def _ready(method: str | Path, device: torch.device, version: str) -> BaseDespeckler:
-    """Kept, for loops over many small images. ``version`` changes with the model's file."""
-    return for_inference(_despeckler(method), device)
-
-
-def _despeckler(method: str | Path) -> BaseDespeckler:
+def _despeckler(method: str | Path, device: torch.device) -> BaseDespeckler:
     name = str(method).lower()
     if name in _FILTERS:
-        return _FILTERS[name](name, radiometric=True)
+        return for_inference(_FILTERS[name](name, radiometric=True), device)
     if name not in _NETWORKS and not name.endswith(".safetensors"):
         raise InputError(
             f"the method {method} is unknown; use {', '.join([*_NETWORKS, *_FILTERS])} or a .safetensors file"
         )
-    model = load_model(_NETWORKS.get(name, method), kind=BaseDespeckler)
+    model = ready_model(_NETWORKS.get(name, method), BaseDespeckler, device)
     model.radiometric = True
     return model
 
@@ -118,12 +110,12 @@ def despeckle(
     if looks is not None and not 0.1 <= looks <= 10_000:
         raise InputError(f"{looks} looks is out of range; use 0.1 to 10,000, or leave it to be estimated")
     chosen = choose_device(device)
-    model = _ready(method, chosen, str(stamp([method])))
+    model = _despeckler(method, chosen)
     with Raster(source, bands, units) as raster:
         raster.require_data()
         unit = "intensity" if raster.units == "complex" else raster.units
         with raster_output(raster, output, overwrite, units=unit) as sink:
-            report(f"Reading {raster.name} as {raster.units}")
+            unit_announcer(report)(raster)
             each = [float(looks)] * raster.count if looks else scene_looks(raster)
             if not looks:
                 report(f"Estimated looks: {', '.join(f'{count:.2f}' for count in each)}")
@@ -144,7 +136,7 @@ class DespeckleSARRaster(BaseTransform):
     """Despeckle the amplitude in ``img`` on the CPU, between ``LoadSARRaster`` and ``ScaleSARRaster``."""
 
     def __init__(self, method: str = "unet", looks: float | None = None) -> None:
-        self.model, self.looks = for_inference(_despeckler(method), choose_device("cpu")), looks
+        self.model, self.looks = _despeckler(method, choose_device("cpu")), looks
 
     def transform(self, results: dict) -> dict:
         image = np.atleast_3d(results["img"])

@@ -13,7 +13,7 @@ from mmdet.utils import get_test_pipeline_cfg
 
 from mmdet_sar.apis.batches import Ranks, Report, raise_failures, scene_names, unit_announcer
 from mmdet_sar.apis.detection_records import SUFFIXES, corners_of, describe, write_detections
-from mmdet_sar.apis.models import class_names, load_model, stored_score_thr
+from mmdet_sar.apis.models import class_names, load_model, ready_model, stored_score_thr
 from mmdet_sar.apis.shipped import find_checkpoint
 from mmdet_sar.engine.inference import choose_device, for_inference
 from mmdet_sar.engine.preview import preview as draw_preview
@@ -70,7 +70,12 @@ def detect(
             check_suffix(path, suffixes)
             check_output(path, overwrite, protected)
 
-    network = for_inference(load_model(weights, config, BaseDetector), choose_device(ranks.own_device(device)))
+    chosen = choose_device(ranks.own_device(device))
+    network = (
+        for_inference(load_model(weights, config, BaseDetector), chosen)
+        if config
+        else ready_model(weights, BaseDetector, chosen, score_thr)
+    )
     threshold = next(each for each in (score_thr, stored_score_thr(network), _USUAL_SCORE_THR) if each is not None)
     lift_caps(network, threshold)
     detector = TileDetector(network, get_test_pipeline_cfg(network.cfg), tile, scale)

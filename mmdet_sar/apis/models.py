@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from mmdet.registry import MODELS
 from mmdet.utils import get_test_pipeline_cfg
 from mmengine.config import Config
@@ -16,8 +18,10 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmdet_sar.apis.shipped import find_checkpoint, load_config
 from mmdet_sar.compat.checkpoints import require_fit
+from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import check_output, check_suffix, whole_file
+from mmdet_sar.io.journal import stamp
 from mmdet_sar.io.model_file import is_safetensors, read_description, to_metadata
 
 
@@ -68,6 +72,21 @@ def load_model(checkpoint: str | Path, config: str | Path | Config | None = None
     require_fit(model, state, checkpoint)
     model.load_state_dict(state, strict=False)
     model.cfg, model.dataset_meta = cfg, stored.get("meta", {}).get("dataset_meta") or {}
+    return model
+
+
+@lru_cache(maxsize=3)
+def _kept_model(checkpoint: str | Path, kind: type, device: torch.device, version: str) -> Any:
+    return for_inference(load_model(checkpoint, kind=kind), device)
+
+
+def ready_model(checkpoint: str | Path, kind: type, device: torch.device, variant: Any = None) -> Any:
+    """Return a published model set up for inference, kept for loops over small images until its file changes.
+
+    Callers who alter the model name the alteration as ``variant``, and get a copy for each.
+    """
+    model = _kept_model(checkpoint, kind, device, repr((stamp([find_checkpoint(checkpoint)]), variant)))
+    init_default_scope("mmdet")
     return model
 
 

@@ -12,6 +12,7 @@ from mmdet_sar.datasets.transforms import (
     RandomBackscatter,
     RandomSARRadiometry,
     RandomSceneCrop,
+    RandomSharedLevel,
     RandomSimulatedScene,
     ScaleSARRaster,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "RandomSimulatedScene",
     "RandomSARRadiometry",
     "RandomSceneCrop",
+    "RandomSharedLevel",
     "SARDetDataset",
     "SARSpeckleDataset",
     "ScaleSARRaster",

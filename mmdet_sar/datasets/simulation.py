@@ -27,12 +27,31 @@ def hull(length: float, beam: float, heading: float) -> np.ndarray:
     return outline @ np.array([[cos, sin], [-sin, cos]])
 
 
+def _plain_ship(rng: np.random.Generator) -> np.ndarray:
+    length = np.exp(rng.uniform(*np.log((10, 64))))
+    return hull(length, max(length / rng.uniform(4, 7), 3), rng.uniform(0, 360))[None]
+
+
+def _varied_ships(rng: np.random.Generator) -> np.ndarray:
+    """Return the (N, 5, 2) outlines of one ship, or of a few moored side by side."""
+    length = np.exp(rng.uniform(*np.log((6, 280))))
+    beam = max(length / rng.uniform(3.5, 9), 3)
+    heading = 90 * rng.integers(4) + (rng.normal(0, 3) if rng.random() < 0.35 else rng.uniform(0, 90))
+    count = rng.integers(2, 4) if length > 20 and rng.random() < 0.25 else 1
+    across = np.array([np.cos(np.radians(heading)), np.sin(np.radians(heading))])
+    spacing = beam + max(beam * rng.uniform(0.1, 0.7), 2)
+    return np.array(
+        [hull(length * rng.uniform(0.9, 1), beam, heading) + berth * spacing * across for berth in range(count)]
+    )
+
+
 def simulate_scene(
     rng: np.random.Generator, shape: tuple[int, int], ships: int, coast: bool = False, varied: bool = False
 ) -> Scene:
     """Place up to ``ships`` ships, 10 to 64 pixels long, clear of the land and of each other.
 
-    ``varied`` ships are 6 to 280 pixels long, from faint to glaring and from plain to a cluster of glints.
+    ``varied`` ships are 6 to 280 pixels long, from faint to glaring and from plain to a cluster of glints. Some lie
+    side by side, which can add two to their number.
     """
     level = np.exp(0.2 * smooth_field(rng, shape, 64))
     taken = np.zeros(shape, bool)
@@ -46,23 +65,21 @@ def simulate_scene(
 
     boxes: list[np.ndarray] = []
     for _ in range(20 * ships):
-        length = np.exp(rng.uniform(*np.log((6, 280) if varied else (10, 64))))
-        beam, heading = max(length / rng.uniform(4, 7), 3), rng.uniform(0, 360)
-        heading = round(heading / 90) * 90 + rng.normal(0, 4) if varied and rng.random() < 0.2 else heading
-        outline = hull(length, beam, heading) + rng.random(2) * shape[::-1]
-        (left, top), (right, bottom) = np.floor(outline.min(0)).astype(int) - 2, np.ceil(outline.max(0)).astype(int) + 2
+        outlines = (_varied_ships if varied else _plain_ship)(rng) + rng.random(2) * shape[::-1]
+        left, top = np.floor(outlines.min((0, 1))).astype(int) - 2
+        right, bottom = np.ceil(outlines.max((0, 1))).astype(int) + 2
         area = np.s_[top:bottom, left:right]
-        if len(boxes) == ships or min(left, top) < 0 or right > shape[1] or bottom > shape[0] or taken[area].any():
+        if len(boxes) >= ships or min(left, top) < 0 or right > shape[1] or bottom > shape[0] or taken[area].any():
             continue
         # Drawn four times as fine and shrunk, for edges between pixels.
         fine = np.zeros((4 * (bottom - top), 4 * (right - left)), np.float32)
-        cv2.fillConvexPoly(fine, ((outline - (left, top)) * 4 - 0.5).round().astype(np.int32), 1)
+        cv2.fillPoly(fine, list(((outlines - (left, top)) * 4 - 0.5).round().astype(np.int32)), 1)
         cover = cv2.resize(fine, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
         bels = rng.uniform(0.9, 2.9) if varied else rng.uniform(1.2, 2.2)
         glints, grain = (max(rng.uniform(-0.6, 2), 0), int(rng.integers(2, 5))) if varied else (0.6, 2)
         level[area] += cover * 10**bels * np.exp(glints * smooth_field(rng, cover.shape, grain))
         taken[area] = True
-        boxes.append(np.concatenate([outline.min(0), outline.max(0)]))
+        boxes.extend(np.hstack([outlines.min(1), outlines.max(1)]))
     noise = speckle(rng, shape, int(rng.integers(1, 6)), rng.uniform(0, 0.7))
     return Scene(level * noise, np.array(boxes).reshape(-1, 4))
 

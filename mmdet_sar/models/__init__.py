@@ -1,7 +1,7 @@
 from mmdet_sar.models.anomaly import GaussianDensityHead, LocalAnomalyHead, PasteAnomalyDetector
 from mmdet_sar.models.backbones import DeformableVGG, SARMobileNetV2, ShortResNet
 from mmdet_sar.models.despecklers import D2SECNN, IDCNN, DespeckleUNet, LocalSpeckleFilter, LogSpeckleFilter
-from mmdet_sar.models.heads import DenseRPNHead, VotingGFLHead
+from mmdet_sar.models.heads import DenseRPNHead, DynamicGFLHead, VotingGFLHead
 from mmdet_sar.models.layers import TransDeno
 from mmdet_sar.models.necks import DFRCNNFusionNeck, TransDenoFPN, TransDenoNeck
 
@@ -11,6 +11,7 @@ __all__ = [
     "DeformableVGG",
     "DenseRPNHead",
     "DespeckleUNet",
+    "DynamicGFLHead",
     "GaussianDensityHead",
     "IDCNN",
     "LocalAnomalyHead",

@@ -1,7 +1,7 @@
 from mmdet_sar.datasets.transforms.loading import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.mosaic import ObjectMosaic
 from mmdet_sar.datasets.transforms.pasting import PackAnomalyInputs, PasteAnomalies, RandomSceneCrop
-from mmdet_sar.datasets.transforms.radiometry import RandomSARRadiometry
+from mmdet_sar.datasets.transforms.radiometry import RandomSARRadiometry, RandomSharedLevel
 from mmdet_sar.datasets.transforms.simulated import RandomSimulatedScene
 from mmdet_sar.datasets.transforms.speckling import (
     AddSARSpeckle,
@@ -22,5 +22,6 @@ __all__ = [
     "RandomSimulatedScene",
     "RandomSARRadiometry",
     "RandomSceneCrop",
+    "RandomSharedLevel",
     "ScaleSARRaster",
 ]

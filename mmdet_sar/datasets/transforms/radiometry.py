@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
@@ -9,6 +11,30 @@ from mmdet.registry import TRANSFORMS
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.transforms.randomness import worker_rng
 from mmdet_sar.io.scaling import compress, expand
+
+
+@TRANSFORMS.register_module()
+class RandomSharedLevel(BaseTransform):
+    """Scale some chips by the mean level of all so far, before ``ScaleSARRaster``.
+
+    A chip alone is stretched to its own level. In a whole scene, calm water stays dark and a harbour glares.
+
+    Args:
+        prob: Share of the chips that are treated so.
+    """
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = prob
+        self._total, self._count = 0.0, 0
+
+    def transform(self, results: dict) -> dict:
+        levels = results["scene_levels"]
+        own = float(np.mean(levels.mean))
+        self._total, self._count = self._total + own, self._count + 1
+        if np.random.rand() < self.prob:
+            change = self._total / self._count / own
+            results["scene_levels"] = replace(levels, mean=[band * change for band in levels.mean])
+        return results
 
 
 @TRANSFORMS.register_module()

@@ -19,6 +19,8 @@ class SARMobileNetV2(MobileNetV2):
         self.conv1.conv = nn.Conv2d(in_channels, self.conv1.out_channels, 3, stride=2, padding=1, bias=False)
         while len(self.layers) > max(self.out_indices) + 1:
             delattr(self, self.layers.pop())
+        # mmdet freezes only in train(), by when DDP already waits for these gradients.
+        self._freeze_stages()
 
     @staticmethod
     def rename_pretrained_key(key: str) -> str:
