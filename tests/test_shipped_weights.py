@@ -96,3 +96,12 @@ def test_the_fast_path_gives_what_mmdets_gfl_head_gives(score_thr, rng):
     expected, actual = expected[:12], actual[:12]
     torch.testing.assert_close(actual.bboxes, expected.bboxes, atol=0.01, rtol=0)
     torch.testing.assert_close(actual.scores, expected.scores, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 333, 1500), (3, 1, 410, 290)])
+def test_a_large_tile_run_in_strips_gives_the_same_features(shape):
+    image, model = torch.randn(shape), load_model("ships")
+    with torch.no_grad():
+        expected = model.backbone(image)
+        actual = for_inference(model, torch.device("cpu")).backbone(image)
+    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-3)

@@ -7,13 +7,16 @@ from typing import Any
 
 import torch
 from mmcv.cnn import ConvModule, fuse_conv_bn
+from mmdet.models.layers import InvertedResidual
 from mmengine.device import get_device
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mmdet_sar.engine.fast_training import in_precision, keep_freed_memory
 from mmdet_sar.errors import InputError
-from mmdet_sar.models import ShortResNet
+from mmdet_sar.models import SARMobileNetV2, ShortResNet
+
+_CACHED_VALUES = 2**21
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -72,6 +75,32 @@ def _fuse_activations(model: nn.Module) -> None:
                 module.conv, module.with_activation = _FusedConv(module.conv, activation), False
 
 
+class _InStrips(nn.Module):
+    """A MobileNetV2 block run a few rows at a time, so that its wide middle stays in the CPU's cache."""
+
+    def __init__(self, block: InvertedResidual) -> None:
+        super().__init__()
+        self.block, self.stride, self.channels = block, block.depthwise_conv.stride[0], block.depthwise_conv.in_channels
+
+    def forward(self, x: Tensor) -> Tensor:
+        (count, _, height, width), stride = x.shape, self.stride
+        rows = 2 * max(_CACHED_VALUES // (2 * count * width * self.channels), 8)
+        if height <= 2 * rows:
+            return self.block(x)
+        # The 3×3 kernel needs a row on each side; a whole stride above keeps the phase.
+        strips = [
+            self.block(x[:, :, max(top - stride, 0) : top + rows + 1])[:, :, min(top, 1) :][:, :, : rows // stride]
+            for top in range(0, height, rows)
+        ]
+        return torch.cat(strips, 2)
+
+
+def _run_in_strips(backbone: SARMobileNetV2) -> None:
+    for stage in map(backbone.get_submodule, backbone.layers):
+        for index, block in enumerate(stage):
+            stage[index] = _InStrips(block)
+
+
 def for_inference(model: Any, device: torch.device) -> Any:
     """Change ``model`` in place; it can no longer be trained or saved."""
     model.eval().requires_grad_(False)
@@ -82,11 +111,14 @@ def for_inference(model: Any, device: torch.device) -> Any:
         if isinstance(module, (nn.Conv2d, nn.ConvTranspose2d)):
             module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     # Others' models may reach into their layers, or overflow float16.
-    is_ours = type(getattr(model, "backbone", None)).__module__.startswith("mmdet_sar.")
+    backbone = getattr(model, "backbone", None)
+    is_ours = type(backbone).__module__.startswith("mmdet_sar.")
     if device.type == "cpu":
         keep_freed_memory()
         if is_ours:
             _fuse_activations(model)
+        if type(backbone) is SARMobileNetV2:
+            _run_in_strips(backbone)
     elif device.type == "cuda" and is_ours:
         model.extract_feat = partial(in_precision, "cuda", torch.float16, model.extract_feat)
     return model
