@@ -93,8 +93,9 @@ def detect(
         if not raster.has_data:
             report(f"Note: every pixel of {raster.name} is nodata")
         outside, inside = (Area(mask, raster) if mask else None for mask in (exclude, within))
-        if inside and not len(inside.polygons):
-            report(f"Note: no part of {raster.name} lies within {within}")
+        for mask, area in ((exclude, outside), (within, inside)):
+            if area and not len(area.polygons):
+                report(f"Note: no part of {raster.name} lies within {mask}")
         return DetectionJob(
             detector, raster, threshold, outside, inside, partial(describe, raster, names[index], classes)
         )

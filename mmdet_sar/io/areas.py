@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 from typing import Iterator
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import rasterio.features
@@ -18,7 +19,8 @@ from mmdet_sar.io.georeference import LONLAT, reproject
 from mmdet_sar.io.raster import Raster
 from mmdet_sar.io.sources import open_source
 
-_VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml", ".zip")
+_LAYER_SUFFIXES = (".geojson", ".geojsonl", ".gpkg", ".shp", ".fgb", ".kml")
+_VECTOR_SUFFIXES = (*_LAYER_SUFFIXES, ".json", ".kmz", ".zip")
 _POINTS_A_SIDE = 64
 
 
@@ -42,26 +44,51 @@ def _polygons_of(shapes: np.ndarray) -> np.ndarray:
     return parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
 
 
+def _datasets(path: Path) -> list[str]:
+    """GDAL looks only at the top of a zip file, and coastlines are often published in a folder within one."""
+    if path.suffix.lower() != ".zip":
+        return [str(path)]
+    with ZipFile(path) as archive:
+        members = [Path(name) for name in archive.namelist()]
+    # macOS adds a hidden twin of each file.
+    wanted = [each for each in members if each.suffix.lower() in _LAYER_SUFFIXES and not each.name.startswith(".")]
+    return [f"/vsizip/{path.absolute().as_posix()}/{each.as_posix()}" for each in wanted]
+
+
+def _crs_of(info: dict, path: Path) -> CRS:
+    if not info["crs"]:
+        raise InputError(f"{path}: has no CRS; save it with one (a shapefile needs its .prj)")
+    crs, bounds = CRS.from_user_input(info["crs"]), info["total_bounds"] or (0, 0, 0, 0)
+    if crs.is_geographic and (np.abs(bounds) > (361, 91, 361, 91)).any():
+        raise InputError(
+            f"{path}: counts as longitude and latitude, but reaches from {bounds[:2]} to {bounds[2:]}; "
+            "save it with its true CRS, or in WGS 84 with longitude first"
+        )
+    return crs
+
+
 def _vector_polygons(path: Path, scene: Raster) -> Iterator[np.ndarray]:
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
     try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind and not kind.startswith(("Point", "Line"))]
+        layers = [
+            (dataset, name)
+            for dataset in _datasets(path)
+            for name, kind in pyogrio.list_layers(dataset)
+            if kind and "Point" not in kind and "Line" not in kind
+        ]
         if not layers:
             raise InputError(f"{path}: holds no polygon; name a file of areas, not of points or lines")
-        for layer in layers:
-            stated = pyogrio.read_info(path, layer=layer)["crs"]
-            if not stated:
-                raise InputError(f"{path}: has no CRS; save it with one (a shapefile needs its .prj)")
-            crs = CRS.from_user_input(stated)
+        for dataset, layer in layers:
+            crs = _crs_of(pyogrio.read_info(dataset, layer=layer, force_total_bounds=True), path)
             for bounds in _surroundings(scene, crs):
-                stored = pyogrio.raw.read(path, layer=layer, columns=[], bbox=bounds, force_2d=True)[2]
+                stored = pyogrio.raw.read(dataset, layer=layer, columns=[], bbox=bounds, force_2d=True)[2]
                 near = _polygons_of(shapely.intersection(_polygons_of(shapely.from_wkb(stored)), shapely.box(*bounds)))
                 # A straight edge in one CRS is curved in another.
                 near = shapely.segmentize(near, (bounds[2] - bounds[0]) / _POINTS_A_SIDE)
                 yield shapely.transform(near, lambda points: scene.georeference.to_pixels(points, crs))  # noqa: B023
-    except (DataLayerError, DataSourceError, shapely.errors.GEOSException) as error:
+    except (BadZipFile, DataLayerError, DataSourceError, shapely.errors.GEOSException) as error:
         raise InputError(f"{path}: is not a vector file that can be read ({error}); export it again") from error
 
 
