@@ -60,6 +60,28 @@ def test_each_object_gives_one_whole_box_whatever_its_size(seed, length):
     assert np.abs(found[:, None] - truth).max(2).min(0).max() < 1
 
 
+def merged_across_a_seam(left, right):
+    """Take rows of corners and score, in the scene's pixels, from tiles that share columns 416 to 512."""
+    grid = Grid(200, 928, 512, 96)
+    parts = [
+        (window, Boxes(rows[:, :4] - [window.col_off, 0] * 2, rows[:, 4], np.zeros(len(rows), int)))
+        for window, rows in zip(grid.windows, (np.array(left, float), np.array(right, float)))
+    ]
+    return merge_boxes(grid, parts)
+
+
+def test_weak_echoes_of_a_long_ship_do_not_make_it_two():
+    found = merged_across_a_seam(
+        [(350, 50, 512, 80, 0.8), (380, 46, 512, 84, 0.2)], [(416, 46, 580, 84, 0.8), (416, 50, 550, 80, 0.2)]
+    )
+    np.testing.assert_allclose(found.corners[found.scores > 0.3], [(350, 46, 580, 84)])
+
+
+def test_a_joined_box_scores_by_how_much_each_tile_saw():
+    found = merged_across_a_seam([(412, 50, 512, 80, 0.7)], [(416, 50, 816, 80, 0.2)])
+    assert found.scores == pytest.approx([(100 * 0.7 + 400 * 0.2) / 500])
+
+
 def test_a_hundred_thousand_boxes_are_all_kept(rng):
     corners = np.mgrid[0:6340:20, 0:6340:20].reshape(2, -1).T.astype(float)
     grid = Grid(6340, 6340, 1024, 96)

@@ -81,7 +81,9 @@ def _links(boxes: Boxes, cut: np.ndarray, views: np.ndarray) -> Iterator[tuple[i
     piece = cut[first] & cut[second] & (agreement > _PIECES_IOU) & (lead >= 0)
     piece &= (lead < 2 * boxes.scores[second]) | (agreement > _SAME_IOU)
     pairs = np.flatnonzero(copy | part | piece)
-    pairs = pairs[np.lexsort((-boxes.scores[first[pairs]], -agreement[pairs] * piece[pairs], piece[pairs]))]
+    # Strong pieces pair first, or each would take a weak echo from the other tile and the object come twice.
+    sureness = boxes.scores[first] * np.where(piece, agreement * boxes.scores[second], 1)
+    pairs = pairs[np.lexsort((-sureness[pairs], piece[pairs]))]
     return zip(first[pairs].tolist(), second[pairs].tolist(), piece[pairs].tolist())
 
 
@@ -103,15 +105,20 @@ def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> B
     views = np.reshape([window.flatten() for window, _, _ in owned], (-1, 2, 2)).cumsum(1).reshape(-1, 4)
 
     leaders, seen_in = np.arange(len(cut)), {index: {tiles[index]} for index in np.flatnonzero(cut).tolist()}
+    seen_area = _area(boxes.corners)
     for first, second, pieces in _links(boxes, cut, views[tiles]):
-        kept, dropped = _leader(leaders, first), _leader(leaders, second)
+        kept, dropped = both = [_leader(leaders, first), _leader(leaders, second)]
         if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:
             # An object has one piece in a tile; a second is its neighbour's.
             seen_in[kept] |= seen_in[dropped]
-            both = boxes.corners[[kept, dropped]]
-            boxes.corners[kept] = np.concatenate([both[:, :2].min(0), both[:, 2:].max(0)])
+            boxes.corners[kept] = np.concatenate([boxes.corners[both, :2].min(0), boxes.corners[both, 2:].max(0)])
+            # A cut end of a quay can look like a ship, so the tile that sees more has more say.
+            boxes.scores[kept] = np.average(boxes.scores[both], weights=seen_area[both])
+            seen_area[kept] += seen_area[dropped]
         elif pieces or (kept, dropped) != (first, second):
             continue
-        boxes.scores[kept], leaders[dropped] = boxes.scores[[kept, dropped]].max(), kept
+        else:
+            boxes.scores[kept] = boxes.scores[both].max()
+        leaders[dropped] = kept
     boxes = boxes.take(leaders == np.arange(len(leaders)))
     return boxes.take(np.argsort(-boxes.scores, kind="stable"))
