@@ -60,12 +60,12 @@ def test_each_object_gives_one_whole_box_whatever_its_size(seed, length):
     assert np.abs(found[:, None] - truth).max(2).min(0).max() < 1
 
 
-def merged_across_a_seam(left, right):
-    """Take rows of corners and score, in the scene's pixels, from tiles that share columns 416 to 512."""
-    grid = Grid(200, 928, 512, 96)
+def merged_across_a_seam(*tiles):
+    """Take each tile's rows of corners and score, in the scene's pixels. Tiles share 416 to 512 on each axis."""
+    grid = Grid(928, 928, 512, 96)
     parts = [
-        (window, Boxes(rows[:, :4] - [window.col_off, 0] * 2, rows[:, 4], np.zeros(len(rows), int)))
-        for window, rows in zip(grid.windows, (np.array(left, float), np.array(right, float)))
+        (window, Boxes(rows[:, :4] - [window.col_off, window.row_off] * 2, rows[:, 4], np.zeros(len(rows), int)))
+        for window, rows in zip(grid.windows, map(np.array, tiles))
     ]
     return merge_boxes(grid, parts)
 
@@ -80,6 +80,11 @@ def test_weak_echoes_of_a_long_ship_do_not_make_it_two():
 def test_a_joined_box_scores_by_how_much_each_tile_saw():
     found = merged_across_a_seam([(412, 50, 512, 80, 0.7)], [(416, 50, 816, 80, 0.2)])
     assert found.scores == pytest.approx([(100 * 0.7 + 400 * 0.2) / 500])
+
+
+def test_a_faint_box_from_a_third_tile_does_not_stretch_a_ship():
+    found = merged_across_a_seam([(380, 380, 512, 470, 0.9)], [(416, 380, 530, 470, 0.8)], [(400, 416, 512, 600, 0.3)])
+    np.testing.assert_allclose([*found.corners[0], found.scores[0]], (380, 380, 530, 470, 0.85), atol=0.01)
 
 
 def test_a_hundred_thousand_boxes_are_all_kept(rng):

@@ -108,8 +108,10 @@ def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> B
     seen_area = _area(boxes.corners)
     for first, second, pieces in _links(boxes, cut, views[tiles]):
         kept, dropped = both = [_leader(leaders, first), _leader(leaders, second)]
+        # An object has one piece in a tile; a second is its neighbour's.
         if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:
-            # An object has one piece in a tile; a second is its neighbour's.
+            if len(seen_in[kept] | seen_in[dropped]) > 2 and 2 * boxes.scores[both].min() < boxes.scores[both].max():
+                continue  # Two tiles agree already, and a faint third would only stretch the box.
             seen_in[kept] |= seen_in[dropped]
             boxes.corners[kept] = np.concatenate([boxes.corners[both, :2].min(0), boxes.corners[both, 2:].max(0)])
             # A cut end of a quay can look like a ship, so the tile that sees more has more say.
