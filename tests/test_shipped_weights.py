@@ -11,6 +11,7 @@ from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from ssdd_mosaic import chips, mosaic
 
 from mmdet_sar.apis import detect, find_checkpoint, find_config, load_config, load_model
 from mmdet_sar.apis.shipped import WEIGHTS_DIR
@@ -41,12 +42,9 @@ def test_ships_are_found_in_a_16_bit_scene_through_mmdets_own_apis(rng, tmp_path
     assert inferencer(path)["predictions"][0]["scores"] == pytest.approx(found.scores.tolist(), abs=1e-5)
 
 
-def test_ships_reach_their_score_on_ssdd_through_detect(real_data):
-    root = real_data / "ssdd"
-    images = read_labels(root / "Annotations", root / "JPEGImages", image_set=root / "ImageSets/Main/test.txt").images
-    found = detect([image.path for image in images], score_thr=0.03)
-    ids = {image.path.name: number for number, image in enumerate(images, 1)}
-    boxes = [(ids[image.path.name], box) for image in images for box in image.boxes]
+def pycocotools_ap50(corners_by_name, found):
+    ids = {name: number for number, name in enumerate(corners_by_name, 1)}
+    boxes = [(ids[name], box) for name, corners in corners_by_name.items() for box in corners]
     truth = COCO()
     truth.dataset = {
         "info": {},
@@ -60,9 +58,30 @@ def test_ships_reach_their_score_on_ssdd_through_detect(real_data):
     truth.createIndex()
     results = truth.loadRes([{**each, "image_id": ids[each["file_name"]], "category_id": 1} for each in found])
     scoring = COCOeval(truth, results, "bbox")
+    vars(scoring.params).update(iouThrs=[0.5], maxDets=[len(found)], areaRng=[[0, np.inf]], areaRngLbl=["all"])
     scoring.evaluate()
     scoring.accumulate()
-    assert scoring.eval["precision"][0, :, 0, 0, -1].mean() == pytest.approx(0.958, abs=0.003)
+    return scoring.eval["precision"].mean()
+
+
+@pytest.fixture(scope="module")
+def ap50_of_chips(real_data):
+    root = real_data / "ssdd"
+    images = read_labels(root / "Annotations", root / "JPEGImages", image_set=root / "ImageSets/Main/test.txt").images
+    found = detect([image.path for image in images], score_thr=0.03)
+    return pycocotools_ap50({image.path.name: image.boxes for image in images}, found)
+
+
+def test_ships_reach_their_score_on_ssdd_through_detect(ap50_of_chips):
+    assert ap50_of_chips == pytest.approx(0.964, abs=0.003)
+
+
+@pytest.mark.parametrize("tile", [512, 1024])
+def test_the_same_chips_laid_into_one_scene_score_within_a_point(tile, ap50_of_chips):
+    scene, truth = mosaic(chips(), 8000)
+    assert len(truth) == 546
+    found = detect(scene, tile=tile, score_thr=0.03)
+    assert pycocotools_ap50({"array_0": truth}, found) == pytest.approx(ap50_of_chips, abs=0.01)
 
 
 def test_vehicles_reach_their_score(real_data, tmp_path):

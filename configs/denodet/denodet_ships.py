@@ -53,5 +53,5 @@ param_scheduler = [
 ]
 custom_hooks = _base_.custom_hooks[:2]
 env_cfg = dict(cudnn_benchmark=True)
-# On the validation part F1 is within a point of its best here, and other sensors score lower.
-test_evaluator = dict(score_thr=0.5)
+# The best mean F1 on the validation part as it is, halved, enlarged, speckled and laid into a scene.
+test_evaluator = dict(score_thr=0.45)
