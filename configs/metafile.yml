@@ -12,7 +12,7 @@ Models:
     Config: configs/denodet/denodet_ships.py
     Weights: mmdet_sar/weights/ships.safetensors
     Results:
-      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP50: 95.8}}
+      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP50: 96.4}}
   - Name: vehicles
     In Collection: DF-RCNN
     Config: configs/df_rcnn/df_rcnn_mobilenet.py

@@ -15,7 +15,7 @@ T = TypeVar("T")
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Exit with one line for what a user can put right. Anything else keeps its traceback."""
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+    warnings.filterwarnings("ignore", "pkg_resources is deprecated|DeprecationWarning: `num_anchors`")
     # By default this signal ends the process at once, and would leave a draft behind.
     usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

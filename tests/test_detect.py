@@ -189,11 +189,20 @@ def test_empty_sea_and_its_nodata_border_raise_no_alarm(looks, computed, rng):
 
 @pytest.mark.parametrize("tile", [128, 256])
 def test_ships_on_seams_come_whole(tile):
-    ships = [(x, 50 + 0.7 * x, 56, 20 * x + 25) for x in range(60, 480, 68)]
+    ships = [(x, 50 + 0.7 * x, 56, 45 * turn) for turn, x in enumerate(range(60, 480, 68))]
     scene = harbour(ships)
     whole, tiled = (corners_of(detect(scene, tile=size)) for size in (1024, tile))
     assert len(whole) == len(tiled) == len(ships)
     assert box_iou(torch.tensor(whole), torch.tensor(tiled)).amax(1).min() > 0.75
+
+
+@pytest.mark.parametrize("tile", [256, 1024])
+def test_ships_moored_side_by_side_stay_apart(tile):
+    ships = [(x + 15 * berth, y, 50, 0) for x, y in ((60, 70), (200, 210)) for berth in (0, 1)]
+    ships += [(340, 330 + 20 * berth, 70, 90) for berth in (0, 1)]
+    found = centres(detect(harbour(ships), tile=tile))
+    assert len(found) == len(ships)
+    assert np.abs(found[:, None] - np.array(ships)[:, :2]).max(2).min(0).max() < 4
 
 
 def test_scale_resamples_and_boxes_stay_in_the_scenes_pixels(computed):
@@ -286,7 +295,9 @@ def test_an_interrupted_batch_goes_on_but_not_with_other_settings(batch, compute
 def test_torchrun_gives_what_one_process_gives(batch, tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", f"--master_port={free_port()}"]
     command = ["-m", "mmdet_sar_cli", "detect", batch, "-o", tmp_path / "two.csv", "--device", "cpu"]
-    subprocess.run([*launch, "--master_addr=127.0.0.1", *command], check=True, timeout=240)
+    run = subprocess.run([*launch, "--master_addr=127.0.0.1", *command], capture_output=True, text=True, timeout=240)
+    assert run.returncode == 0, run.stderr
+    assert "num_anchors" not in run.stderr
     detect(batch, tmp_path / "one.csv", device="cpu")
     one, two = (list(csv.reader((tmp_path / name).open()))[1:] for name in ("one.csv", "two.csv"))
     assert [row[:2] for row in two] == [row[:2] for row in one] == [[f"{index}.tif", "ship"] for index in range(4)]
