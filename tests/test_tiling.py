@@ -77,6 +77,12 @@ def test_weak_echoes_of_a_long_ship_do_not_make_it_two():
     np.testing.assert_allclose(found.corners[found.scores > 0.3], [(350, 46, 580, 84)])
 
 
+def test_a_second_piece_with_no_partner_is_dropped_unless_it_is_a_neighbour():
+    right = [(416, 50, 580, 80, 0.7), (416, 52, 560, 82, 0.6), (416, 70, 570, 100, 0.6)]
+    found = merged_across_a_seam([(350, 50, 512, 80, 0.8)], right)
+    np.testing.assert_allclose(found.corners, [(350, 50, 580, 80), (416, 70, 570, 100)])
+
+
 def test_a_joined_box_scores_by_how_much_each_tile_saw():
     found = merged_across_a_seam([(412, 50, 512, 80, 0.7)], [(416, 50, 816, 80, 0.2)])
     assert found.scores == pytest.approx([(100 * 0.7 + 400 * 0.2) / 500])

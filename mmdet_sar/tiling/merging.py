@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 import numpy as np
 import shapely
@@ -64,8 +64,12 @@ def _iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return shared / (_area(one) + _area(other) - shared)
 
 
-def _links(boxes: Boxes, cut: np.ndarray, views: np.ndarray) -> Iterator[tuple[int, int, bool]]:
-    """Yield pairs of one object, surest first: the box to keep, the box to drop, and whether both are pieces of it."""
+def _holds(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    return _area(_common(outer, inner)) > _INSIDE * _area(inner)
+
+
+def _links(boxes: Boxes, cut: np.ndarray, views: np.ndarray) -> list[tuple[int, int, bool]]:
+    """List pairs of one object, surest first: the box to keep, the box to drop, and whether both are pieces of it."""
     shapes = shapely.box(*boxes.corners.T)
     first, second = shapely.STRtree(shapes).query(shapes)
     wanted = (views[first] != views[second]).any(1) & (boxes.labels[first] == boxes.labels[second])
@@ -76,21 +80,48 @@ def _links(boxes: Boxes, cut: np.ndarray, views: np.ndarray) -> Iterator[tuple[i
     agreement = np.where(cut[second], _iou(_common(one, zone), _common(other, zone)), _iou(one, other))
 
     copy = ~cut[first] & ~cut[second] & (agreement > _SAME_IOU) & (lead >= 0)
-    inside = _area(_common(one, other)) > _INSIDE * _area(other)
-    part = ~cut[first] & cut[second] & inside & (lead > -boxes.scores[first])
+    part = ~cut[first] & cut[second] & _holds(one, other) & (lead > -boxes.scores[first])
     piece = cut[first] & cut[second] & (agreement > _PIECES_IOU) & (lead >= 0)
     piece &= (lead < 2 * boxes.scores[second]) | (agreement > _SAME_IOU)
     pairs = np.flatnonzero(copy | part | piece)
     # Strong pieces pair first, or each would take a weak echo from the other tile and the object come twice.
     sureness = boxes.scores[first] * np.where(piece, agreement * boxes.scores[second], 1)
     pairs = pairs[np.lexsort((-sureness[pairs], piece[pairs]))]
-    return zip(first[pairs].tolist(), second[pairs].tolist(), piece[pairs].tolist())
+    return list(zip(first[pairs].tolist(), second[pairs].tolist(), piece[pairs].tolist()))
 
 
 def _leader(leaders: np.ndarray, index: int) -> int:
     while leaders[index] != index:
         index = leaders[index]
     return index
+
+
+def _join(boxes: Boxes, cut: np.ndarray, tiles: np.ndarray, links: list[tuple[int, int, bool]]) -> np.ndarray:
+    """Grow boxes in place, and return for each the box that it went into, or itself."""
+    leaders, seen_area = np.arange(len(cut)), _area(boxes.corners)
+    seen_in = {index: {tiles[index]} for index in np.flatnonzero(cut).tolist()}
+    for first, second, pieces in links:
+        kept, dropped = both = [_leader(leaders, first), _leader(leaders, second)]
+        # An object has one piece in a tile; a second is its neighbour's.
+        if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:
+            if len(seen_in[kept] | seen_in[dropped]) > 2 and 2 * boxes.scores[both].min() < boxes.scores[both].max():
+                continue  # Two tiles agree already, and a faint third would only stretch the box.
+            seen_in[kept] |= seen_in[dropped]
+            boxes.corners[kept] = np.concatenate([boxes.corners[both, :2].min(0), boxes.corners[both, 2:].max(0)])
+            # A cut end of a quay can look like a ship, so the tile that sees more has more say.
+            boxes.scores[kept] = np.average(boxes.scores[both], weights=seen_area[both])
+            seen_area[kept] += seen_area[dropped]
+            leaders[dropped] = kept
+        elif not pieces and both == [first, second]:
+            boxes.scores[kept], leaders[dropped] = boxes.scores[both].max(), kept
+
+    # A piece that found no partner is an echo if it lies within the object that it was linked to.
+    for first, second, pieces in links:
+        if pieces and leaders[second] == second and len(seen_in[second]) == 1:
+            kept = _leader(leaders, first)
+            if _holds(boxes.corners[[kept]], boxes.corners[[second]]).item():
+                leaders[second] = kept
+    return leaders
 
 
 def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> Boxes:
@@ -104,23 +135,6 @@ def merge_boxes(grid: Grid, results: Iterable[tuple[Window, Boxes | None]]) -> B
     tiles = np.repeat(np.arange(len(owned)), [len(flags) for _, _, flags in owned])
     views = np.reshape([window.flatten() for window, _, _ in owned], (-1, 2, 2)).cumsum(1).reshape(-1, 4)
 
-    leaders, seen_in = np.arange(len(cut)), {index: {tiles[index]} for index in np.flatnonzero(cut).tolist()}
-    seen_area = _area(boxes.corners)
-    for first, second, pieces in _links(boxes, cut, views[tiles]):
-        kept, dropped = both = [_leader(leaders, first), _leader(leaders, second)]
-        # An object has one piece in a tile; a second is its neighbour's.
-        if pieces and cut[kept] and cut[dropped] and not seen_in[kept] & seen_in[dropped]:
-            if len(seen_in[kept] | seen_in[dropped]) > 2 and 2 * boxes.scores[both].min() < boxes.scores[both].max():
-                continue  # Two tiles agree already, and a faint third would only stretch the box.
-            seen_in[kept] |= seen_in[dropped]
-            boxes.corners[kept] = np.concatenate([boxes.corners[both, :2].min(0), boxes.corners[both, 2:].max(0)])
-            # A cut end of a quay can look like a ship, so the tile that sees more has more say.
-            boxes.scores[kept] = np.average(boxes.scores[both], weights=seen_area[both])
-            seen_area[kept] += seen_area[dropped]
-        elif pieces or (kept, dropped) != (first, second):
-            continue
-        else:
-            boxes.scores[kept] = boxes.scores[both].max()
-        leaders[dropped] = kept
+    leaders = _join(boxes, cut, tiles, _links(boxes, cut, views[tiles]))
     boxes = boxes.take(leaders == np.arange(len(leaders)))
     return boxes.take(np.argsort(-boxes.scores, kind="stable"))
