@@ -78,8 +78,9 @@ def test_ships_reach_their_score_on_ssdd_through_detect(ap50_of_chips):
 
 @pytest.mark.parametrize("tile", [512, 1024])
 def test_the_same_chips_laid_into_one_scene_score_within_a_point(tile, ap50_of_chips):
-    scene, truth = mosaic(chips(), 8000)
-    assert len(truth) == 546
+    pieces = chips()
+    scene, truth = mosaic(pieces, 8000)
+    assert len(truth) == sum(len(corners) for _, corners in pieces)
     found = detect(scene, tile=tile, score_thr=0.03)
     assert pycocotools_ap50({"array_0": truth}, found) == pytest.approx(ap50_of_chips, abs=0.01)
 
