@@ -9,6 +9,7 @@ import torch
 from mmcv.cnn import ConvModule, fuse_conv_bn
 from mmdet.models.layers import InvertedResidual
 from mmengine.device import get_device
+from mmengine.utils import digit_version
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -64,7 +65,9 @@ class _FusedConv(nn.Module):
 
 
 def _fuse_activations(model: nn.Module) -> None:
-    if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_convolution_pointwise")):
+    # The operator is private. In torch 2.1 it corrupts memory on some batches of tiny maps; 2.14 is known to be sound.
+    tested = digit_version(torch.__version__) >= digit_version("2.14")
+    if not (tested and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_convolution_pointwise")):
         return
     modules: list[Any] = list(model.modules())
     for module in modules:
