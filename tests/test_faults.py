@@ -115,7 +115,8 @@ def test_an_input_is_never_replaced(cli, rng, tmp_path):
     assert (scene.read_bytes(), picture.read_bytes()) == before
 
 
-def test_a_model_of_another_job_a_newer_format_or_with_code_is_refused(cli, rng, tmp_path):
+def test_a_model_of_another_job_a_newer_format_or_with_code_is_refused(cli, rng, simulated_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MMDET_SAR_DATA", str(simulated_home))
     scene = write_raster(tmp_path / "a.tif", sea(rng, (20, 20)).astype("u2"))
     described = read_description(apis.find_checkpoint("ships"))
     newer, hostile = tmp_path / "newer.safetensors", tmp_path / "hostile.safetensors"
@@ -129,7 +130,7 @@ def test_a_model_of_another_job_a_newer_format_or_with_code_is_refused(cli, rng,
         for model, cause in ((other, "another job"), (newer, "upgrade"), (hostile, "would run code")):
             assert cause in cli(*command, model, status=1)
     for command in (["export", "-o", tmp_path / "a.onnx"], ["test", "--work-dir", tmp_path / "run"]):
-        assert "no weights that fit" in cli(*command, "denodet_ships", "vehicles", status=1)
+        assert "no weights that fit" in cli(*command, "denodet_tiny_simulated", "vehicles", status=1)
     assert "cannot be used" in cli("detect", scene, "-o", tmp_path / "a.csv", "--device", "cuda:99", status=1)
 
 
