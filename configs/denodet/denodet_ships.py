@@ -1,57 +1,65 @@
-# The shipped `ships`: a wider DenoDet, trained for long and for other sensors and pixel sizes. It wants a GPU.
-_base_ = "denodet_mobilenet_ssdd.py"
+# The shipped `ships`: oriented boxes and true sizes, for any sensor. It suits two CPU processes.
+_base_ = [
+    "../_base_/models/gfl_mobilenet.py",
+    "../_base_/datasets/ships.py",
+    "../_base_/schedules/cpu_42e.py",
+    "../_base_/runtime.py",
+]
 
+# Only its backbone and neck fit, and are taken.
+load_from = "ships-upright"
 model = dict(
-    backbone=dict(frozen_stages=-1),
-    neck=dict(out_channels=64, num_outs=5),
-    bbox_head=dict(in_channels=64, feat_channels=48, anchor_generator=dict(strides=[4, 8, 16, 32, 64])),
+    backbone=dict(frozen_stages=-1, init_cfg=None),
+    neck=dict(type="TransDenoFPN", levels=(1, 2), out_channels=64, num_outs=5),
+    bbox_head=dict(
+        _delete_=True,
+        type="OrientedSARHead",
+        num_classes=1,
+        in_channels=64,
+        feat_channels=48,
+        strides=(4, 8, 16, 32, 64),
+    ),
+    train_cfg=None,
+    test_cfg=dict(_delete_=True, score_thr=0.05, nms=dict(type="nms", iou_threshold=0.4), max_per_img=5000),
 )
 
-__wide = dict(
+__mild = dict(type="RandomSARRadiometry", gain=2, gamma=1.15, speckle_prob=0)
+__harsh = dict(
+    type="RandomSARRadiometry", gain=4, gamma=1.5, speckle_prob=0.25, saturate_prob=0.3, blur_prob=0.2, noise_prob=0.25
+)
+__mosaic = dict(
     type="ObjectMosaic",
-    size=576,
-    zoom=(0.33, 3),
-    on_object=0.6,
+    size=384,
+    zoom=(0.4, 2.2),
+    unzoomed=0.4,
+    lengths=(7, 520),
+    any_angle=0.4,
+    stretch=0.15,
+    on_object=0.8,
     whole=0.15,
     pool=512,
-    per_crop=[dict(type="RandomSARRadiometry", gain=4, gamma=1.45, speckle_prob=0.35)],
-)
-__near = dict(
-    __wide,
-    zoom=(0.75, 1.35),
-    stretch=0.06,
-    whole=0,
-    per_crop=[dict(type="RandomSARRadiometry", gain=2.5, gamma=1.25, speckle_prob=0.05)],
+    crowding=dict(anchorage=0.1, row=0.12, quay=0.25),
+    per_crop=[dict(type="RandomChoice", transforms=[[__mild], [__harsh]])],
 )
 train_dataloader = dict(
-    num_workers=4,
-    pin_memory=True,
+    batch_size=4,
+    num_workers=0,
     dataset=dict(
         _delete_=True,
-        type="RepeatDataset",
-        times=4,
-        dataset=dict(
-            _base_.train_dataloader.dataset,
-            pipeline=[
-                dict(type="LoadSARRaster", keep=True),
-                _base_.read_steps[1],
-                dict(type="LoadAnnotations"),
-                dict(type="RandomSimulatedScene", empty=0.12),
-                dict(type="RandomChoice", transforms=[[__wide], [__near]], prob=[0.45, 0.55]),
-                _base_.pack_step,
-            ],
-        ),
+        type="MultiImageMixDataset",
+        dataset=dict(type="ConcatDataset", datasets=_base_.ship_sets),
+        pipeline=[dict(type="RandomSimulatedScene", empty=0.04, ships=0.05), __mosaic, _base_.pack_step],
     ),
 )
-train_cfg = dict(max_epochs=8, val_interval=2)
+
+train_cfg = dict(max_epochs=21, val_interval=3)
 optim_wrapper = dict(
-    optimizer=dict(weight_decay=0.05), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.6)))
+    optimizer=dict(type="MuonAdamW", lr=1.5e-3, weight_decay=0.05),
+    paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0),
 )
 param_scheduler = [
-    _base_.param_scheduler[0],
-    dict(type="CosineAnnealingLR", begin=2, eta_min_ratio=0.03, convert_to_iter_based=True),
+    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=60),
+    dict(type="LinearLR", start_factor=1, end_factor=0.01, begin=7, end=21, convert_to_iter_based=True),
 ]
-custom_hooks = _base_.custom_hooks[:2]
-env_cfg = dict(cudnn_benchmark=True)
-# The best mean F1 on the validation part as it is, halved, enlarged, speckled and laid into a scene.
-test_evaluator = dict(score_thr=0.45)
+randomness = dict(diff_rank_seed=True)
+test_evaluator = dict(score_thr=0.5)

@@ -8,9 +8,9 @@ from mmdet_sar.apis.detection import detect
 from mmdet_sar.apis.explanation import explain
 from mmdet_sar.apis.exporting import export_onnx
 from mmdet_sar.apis.models import load_model, publish_weights
-from mmdet_sar.apis.shipped import find_checkpoint, find_config, load_config
+from mmdet_sar.apis.shipped import find_config, load_config
 from mmdet_sar.apis.spectral_anomalies import rx
-from mmdet_sar.io.shipped_configs import shipped_configs
+from mmdet_sar.io.shipped_configs import find_checkpoint, shipped_configs
 
 __all__ = [
     "BatchError",

@@ -17,7 +17,6 @@ from scipy import ndimage
 from mmdet_sar.apis.batches import Report, raise_failures, scene_names, unit_announcer
 from mmdet_sar.apis.models import ready_model
 from mmdet_sar.apis.outputs import raster_output
-from mmdet_sar.apis.shipped import find_checkpoint
 from mmdet_sar.datasets.normal_scenes import PIECE
 from mmdet_sar.engine.inference import choose_device
 from mmdet_sar.errors import InputError
@@ -27,6 +26,7 @@ from mmdet_sar.io.inputs import Image, list_images
 from mmdet_sar.io.overviews import overview
 from mmdet_sar.io.pictures import heat_overlay, save_picture, to_picture
 from mmdet_sar.io.raster import Raster
+from mmdet_sar.io.shipped_configs import find_checkpoint
 from mmdet_sar.io.tables import write_csv, write_json, write_map_layer
 from mmdet_sar.models import PasteAnomalyDetector
 from mmdet_sar.tiling.blending import blend

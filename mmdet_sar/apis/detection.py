@@ -14,7 +14,6 @@ from mmdet.utils import get_test_pipeline_cfg
 from mmdet_sar.apis.batches import Ranks, Report, raise_failures, scene_names, unit_announcer
 from mmdet_sar.apis.detection_records import SUFFIXES, corners_of, describe, write_detections
 from mmdet_sar.apis.models import class_names, load_model, ready_model, stored_score_thr
-from mmdet_sar.apis.shipped import find_checkpoint
 from mmdet_sar.engine.inference import choose_device, for_inference
 from mmdet_sar.engine.preview import preview as draw_preview
 from mmdet_sar.engine.scene_detection import DetectionJob, TileDetector, lift_caps
@@ -24,6 +23,7 @@ from mmdet_sar.io.atomic import check_output, check_suffix
 from mmdet_sar.io.inputs import Image, list_images
 from mmdet_sar.io.journal import Journal, stamp
 from mmdet_sar.io.pictures import PICTURE_SUFFIXES, save_picture, sheet
+from mmdet_sar.io.shipped_configs import find_checkpoint
 from mmdet_sar.io.tables import MAP_SUFFIXES
 from mmdet_sar.tiling.engine import Progress, run_scenes
 

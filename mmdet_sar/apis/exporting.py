@@ -16,7 +16,6 @@ from mmdet.utils import get_test_pipeline_cfg
 from torch import Tensor, nn
 
 from mmdet_sar.apis.models import description_of, load_model
-from mmdet_sar.apis.shipped import find_checkpoint
 from mmdet_sar.compat.kernels import our_kernels
 from mmdet_sar.datasets.simulation import simulate_scene
 from mmdet_sar.datasets.streets import simulate_street
@@ -25,6 +24,7 @@ from mmdet_sar.engine.scene_detection import lift_caps
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import check_output, check_suffix, whole_file
 from mmdet_sar.io.scaling import RADAR_CEILING, compress
+from mmdet_sar.io.shipped_configs import find_checkpoint
 from mmdet_sar.models import PasteAnomalyDetector
 from mmdet_sar.models.despecklers import BaseDespeckler
 

@@ -16,13 +16,14 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import init_default_scope
 from mmengine.runner.checkpoint import CheckpointLoader
 
-from mmdet_sar.apis.shipped import find_checkpoint, load_config
+from mmdet_sar.apis.shipped import load_config
 from mmdet_sar.compat.checkpoints import require_fit
 from mmdet_sar.engine.inference import for_inference
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import check_output, check_suffix, whole_file
 from mmdet_sar.io.journal import stamp
 from mmdet_sar.io.model_file import is_safetensors, read_description, to_metadata
+from mmdet_sar.io.shipped_configs import find_checkpoint
 
 
 def _check_types(settings: Any, path: str) -> None:

@@ -7,18 +7,11 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from mmdet_sar.io.shipped_configs import config_file
-
-WEIGHTS_DIR = Path(__file__).resolve().parents[1] / "weights"
+from mmdet_sar.io.shipped_configs import WEIGHTS_DIR, config_file, find_checkpoint  # noqa: F401
 
 
 def find_config(name: str | Path) -> str:
     return str(name) if Path(name).is_file() else config_file(str(name))
-
-
-def find_checkpoint(name: str | Path) -> str:
-    shipped = WEIGHTS_DIR / f"{name}.safetensors"
-    return str(shipped if not Path(name).is_file() and shipped.is_file() else name)
 
 
 def load_config(name: str | Path | Config) -> Config:

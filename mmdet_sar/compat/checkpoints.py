@@ -24,6 +24,7 @@ from mmdet_sar.compat.safe_pickle import PROTECTED, allow_mmengine_objects, disa
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import whole_file
 from mmdet_sar.io.model_file import is_safetensors, read_description
+from mmdet_sar.io.shipped_configs import find_checkpoint
 
 
 def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwargs: Any) -> Any:
@@ -46,6 +47,7 @@ def _load(original: Callable[..., Any], filename: str | Path, *args: Any, **kwar
 
 
 def load_from_local_or_safetensors(filename: str, map_location: Any = None) -> Any:
+    filename = find_checkpoint(filename)
     if not Path(filename).expanduser().is_file():
         raise FileNotFoundError(f"{filename}: no such checkpoint; check the path")
     path = Path(filename).expanduser()

@@ -1,9 +1,12 @@
+from mmdet_sar.datasets.ais_chips import AISChipDataset
+from mmdet_sar.datasets.backgrounds import SARBackgroundDataset
 from mmdet_sar.datasets.despeckling import SARSpeckleDataset
 from mmdet_sar.datasets.detection import SARDetDataset
 from mmdet_sar.datasets.normal_scenes import SceneAnomalyDataset
 from mmdet_sar.datasets.transforms import (
     AddSARSpeckle,
     GreyToAmplitude,
+    LoadSAROutlines,
     LoadSARRaster,
     ObjectMosaic,
     PackAnomalyInputs,
@@ -18,8 +21,10 @@ from mmdet_sar.datasets.transforms import (
 )
 
 __all__ = [
+    "AISChipDataset",
     "AddSARSpeckle",
     "GreyToAmplitude",
+    "LoadSAROutlines",
     "LoadSARRaster",
     "ObjectMosaic",
     "PackAnomalyInputs",
@@ -30,6 +35,7 @@ __all__ = [
     "RandomSARRadiometry",
     "RandomSceneCrop",
     "RandomSharedLevel",
+    "SARBackgroundDataset",
     "SARDetDataset",
     "SARSpeckleDataset",
     "ScaleSARRaster",

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+import numpy as np
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 from mmengine.logging import print_log
@@ -99,6 +100,7 @@ class SARDetDataset(BaseDetDataset):
 
     def _data_infos(self, images: list[LabelledImage], label_of: dict[str, int]) -> list[dict]:
         keep_ids = all(image.id is not None for image in images)
+        oriented = any(box.tells_direction for image in images for box in image.boxes)
         infos, dropped = [], []
         for position, image in enumerate(images, 1):
             width, height = image.size or image_size(image.path)
@@ -117,6 +119,8 @@ class SARDetDataset(BaseDetDataset):
                         "area": area,
                     }
                 )
+                if oriented and box.outline and not box.outline_strays:
+                    instances[-1].update(outline=np.array(box.outline), corners=box.turned)
             infos.append(
                 {
                     "img_id": image.id if keep_ids else position,

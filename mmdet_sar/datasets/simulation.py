@@ -11,20 +11,21 @@ import numpy as np
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.terrain import smooth_field
 from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar.io.outlines import envelope, rotation
 
 
 class Scene(NamedTuple):
-    """(H, W) linear intensity with a sea level near 1, and the (N, 4) corners of its ships."""
+    """(H, W) linear intensity with a sea level near 1, and its ships' (N, 4) boxes and (N, 5, 2) outlines."""
 
     intensity: np.ndarray
     boxes: np.ndarray
+    outlines: np.ndarray
 
 
-def hull(length: float, beam: float, heading: float) -> np.ndarray:
+def hull(length: float, beam: float, heading: float, bow: float = 0.2) -> np.ndarray:
     """Return the (x, y) outline of a ship centred on 0, its bow ``heading`` degrees clockwise from up."""
-    outline = np.array([(0, -0.5), (0.5, -0.3), (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.3)]) * (beam, length)
-    cos, sin = np.cos(np.radians(heading)), np.sin(np.radians(heading))
-    return outline @ np.array([[cos, sin], [-sin, cos]])
+    outline = np.array([(0, -0.5), (0.5, bow - 0.5), (0.5, 0.5), (-0.5, 0.5), (-0.5, bow - 0.5)])
+    return outline * (beam, length) @ rotation(np.radians(heading))
 
 
 def _plain_ship(rng: np.random.Generator) -> np.ndarray:
@@ -35,14 +36,13 @@ def _plain_ship(rng: np.random.Generator) -> np.ndarray:
 def _varied_ships(rng: np.random.Generator) -> np.ndarray:
     """Return the (N, 5, 2) outlines of one ship, or of a few moored side by side."""
     length = np.exp(rng.uniform(*np.log((6, 280))))
-    beam = max(length / rng.uniform(3.5, 9), 3)
+    beam = max(length / rng.uniform(3.5, 9 if rng.random() < 0.8 else 18), 3)
     heading = 90 * rng.integers(4) + (rng.normal(0, 3) if rng.random() < 0.35 else rng.uniform(0, 90))
     count = rng.integers(2, 4) if length > 20 and rng.random() < 0.25 else 1
     across = np.array([np.cos(np.radians(heading)), np.sin(np.radians(heading))])
     spacing = beam + max(beam * rng.uniform(0.1, 0.7), 2)
-    return np.array(
-        [hull(length * rng.uniform(0.9, 1), beam, heading) + berth * spacing * across for berth in range(count)]
-    )
+    hulls = [hull(length * rng.uniform(0.9, 1), beam, heading, max(rng.uniform(-0.1, 0.3), 0)) for _ in range(count)]
+    return np.array(hulls) + np.arange(count)[:, None, None] * spacing * across
 
 
 def simulate_scene(
@@ -63,13 +63,13 @@ def simulate_scene(
         terrain = 6 * np.exp(0.5 * smooth_field(rng, shape, 16) + 0.7 * smooth_field(rng, shape, 3))
         level = np.where(taken, terrain, level)
 
-    boxes: list[np.ndarray] = []
+    placed: list[np.ndarray] = []
     for _ in range(20 * ships):
         outlines = (_varied_ships if varied else _plain_ship)(rng) + rng.random(2) * shape[::-1]
         left, top = np.floor(outlines.min((0, 1))).astype(int) - 2
         right, bottom = np.ceil(outlines.max((0, 1))).astype(int) + 2
         area = np.s_[top:bottom, left:right]
-        if len(boxes) >= ships or min(left, top) < 0 or right > shape[1] or bottom > shape[0] or taken[area].any():
+        if len(placed) >= ships or min(left, top) < 0 or right > shape[1] or bottom > shape[0] or taken[area].any():
             continue
         # Drawn four times as fine and shrunk, for edges between pixels.
         fine = np.zeros((4 * (bottom - top), 4 * (right - left)), np.float32)
@@ -79,9 +79,10 @@ def simulate_scene(
         glints, grain = (max(rng.uniform(-0.6, 2), 0), int(rng.integers(2, 5))) if varied else (0.6, 2)
         level[area] += cover * 10**bels * np.exp(glints * smooth_field(rng, cover.shape, grain))
         taken[area] = True
-        boxes.extend(np.hstack([outlines.min(1), outlines.max(1)]))
+        placed.extend(outlines)
     noise = speckle(rng, shape, int(rng.integers(1, 6)), rng.uniform(0, 0.7))
-    return Scene(level * noise, np.array(boxes).reshape(-1, 4))
+    outlines = np.reshape(placed, (-1, 5, 2))
+    return Scene(level * noise, envelope(outlines), outlines)
 
 
 def write_ship_set(root: Path, splits: Mapping[str, int], size: int = 192, seed: int = 0) -> None:
@@ -95,6 +96,6 @@ def write_ship_set(root: Path, splits: Mapping[str, int], size: int = 192, seed:
             amplitude = (np.sqrt(scene.intensity) * rng.uniform(50, 300)).clip(1, 65535).astype(np.uint16)
             path = root / "images" / f"{split}_{index:04}.png"
             path.write_bytes(cv2.imencode(".png", amplitude)[1].tobytes())
-            boxes = [Box(x1, y1, x2, y2, "ship") for x1, y1, x2, y2 in scene.boxes.tolist()]
+            boxes = [Box.around(outline, "ship") for outline in scene.outlines]
             labels.images.append(LabelledImage(path, str(path), boxes, (size, size)))
         write_coco(labels, root / "images", root / f"{split}.json")

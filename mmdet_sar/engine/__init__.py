@@ -1,5 +1,6 @@
 from mmdet_sar.engine.calibration import AnomalyCalibrationHook
 from mmdet_sar.engine.fast_training import FastCPUTrainingHook
+from mmdet_sar.engine.muon import MuonAdamW
 from mmdet_sar.engine.scene_loop import SceneTestLoop
 from mmdet_sar.engine.visualization import AnomalyVisualizationHook, DespeckleVisualizationHook, SARVisualizationHook
 
@@ -8,6 +9,7 @@ __all__ = [
     "AnomalyVisualizationHook",
     "DespeckleVisualizationHook",
     "FastCPUTrainingHook",
+    "MuonAdamW",
     "SARVisualizationHook",
     "SceneTestLoop",
 ]

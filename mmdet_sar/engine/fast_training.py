@@ -71,4 +71,7 @@ class FastCPUTrainingHook(Hook):
         model = bare_model(runner)
         if self.bf16:
             model.extract_feat = partial(_trained_in_bf16, model.extract_feat)
+            head: Any = getattr(model, "bbox_head", None)
+            if hasattr(head, "convolve"):
+                head.convolve = partial(_trained_in_bf16, head.convolve)
         runner.logger.info(f"Training channels-last in {'bfloat16' if self.bf16 else 'float32'}")

@@ -11,6 +11,12 @@ PREFIX = "mmdet_sar::"
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds them inside the package, a checkout beside it.
 CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+WEIGHTS_DIR = _PACKAGE / "weights"
+
+
+def find_checkpoint(name: str | Path) -> str:
+    shipped = WEIGHTS_DIR / f"{name}.safetensors"
+    return str(shipped if not Path(name).is_file() and shipped.is_file() else name)
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -1,7 +1,7 @@
 from mmdet_sar.models.anomaly import GaussianDensityHead, LocalAnomalyHead, PasteAnomalyDetector
 from mmdet_sar.models.backbones import DeformableVGG, SARMobileNetV2, ShortResNet
 from mmdet_sar.models.despecklers import D2SECNN, IDCNN, DespeckleUNet, LocalSpeckleFilter, LogSpeckleFilter
-from mmdet_sar.models.heads import DenseRPNHead, DynamicGFLHead, VotingGFLHead
+from mmdet_sar.models.heads import DenseRPNHead, DynamicGFLHead, OrientedSARHead, VotingGFLHead
 from mmdet_sar.models.layers import TransDeno
 from mmdet_sar.models.necks import DFRCNNFusionNeck, TransDenoFPN, TransDenoNeck
 
@@ -17,6 +17,7 @@ __all__ = [
     "LocalAnomalyHead",
     "LocalSpeckleFilter",
     "LogSpeckleFilter",
+    "OrientedSARHead",
     "PasteAnomalyDetector",
     "SARMobileNetV2",
     "ShortResNet",

@@ -1,5 +1,6 @@
 from mmdet_sar.datasets.transforms.loading import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.mosaic import ObjectMosaic
+from mmdet_sar.datasets.transforms.outlines import LoadSAROutlines
 from mmdet_sar.datasets.transforms.pasting import PackAnomalyInputs, PasteAnomalies, RandomSceneCrop
 from mmdet_sar.datasets.transforms.radiometry import RandomSARRadiometry, RandomSharedLevel
 from mmdet_sar.datasets.transforms.simulated import RandomSimulatedScene
@@ -13,6 +14,7 @@ from mmdet_sar.datasets.transforms.speckling import (
 __all__ = [
     "AddSARSpeckle",
     "GreyToAmplitude",
+    "LoadSAROutlines",
     "LoadSARRaster",
     "ObjectMosaic",
     "PackAnomalyInputs",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -22,7 +22,7 @@ class LoadSARRaster(BaseTransform):
     """Read ``img_path``, or an array in ``img``, as (H, W, C) amplitude, in stored band order, with 0 for nodata.
 
     Adds ``img``, ``img_shape``, ``ori_shape``, ``scale_factor`` and ``scene_levels``. A ``window`` of left, top,
-    width and height reads only that part.
+    width and height reads only that part, and a sample's own ``bands`` win over the transform's.
 
     Args:
         bands: Bands to read, counted from 1, or the preset ``vnir`` or ``swir``.
@@ -36,12 +36,12 @@ class LoadSARRaster(BaseTransform):
         self._kept: dict[tuple, tuple[np.ndarray, SceneLevels]] = {}
         self._announced: set[str] = set()
 
-    def _read(self, source: str | np.ndarray, window: tuple | None) -> tuple[np.ndarray, SceneLevels]:
-        key = (source, window) if isinstance(source, str) else None
+    def _read(self, source: str | np.ndarray, window: tuple | None, bands: Any) -> tuple[np.ndarray, SceneLevels]:
+        key = (source, window, str(bands)) if isinstance(source, str) else None
         if key in self._kept:
             image, levels = self._kept[key]
             return image.copy(), levels
-        with Raster(source, self.bands, self.units) as raster:
+        with Raster(source, bands, self.units) as raster:
             levels, image = raster.levels, raster.read_amplitude(window and Window(*window))
         if raster.units not in self._announced:
             self._announced.add(raster.units)
@@ -52,7 +52,8 @@ class LoadSARRaster(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         source = results["img"] if "img" in results else results["img_path"]
-        results["img"], results["scene_levels"] = self._read(source, results.get("window"))
+        window, bands = results.get("window"), results.get("bands", self.bands)
+        results["img"], results["scene_levels"] = self._read(source, window, bands)
         height, width = results["img_shape"] = results["ori_shape"] = results["img"].shape[:2]
         # Detectors undo a resize by this factor, and expect it even when there was none.
         results["scale_factor"] = (1.0, 1.0)

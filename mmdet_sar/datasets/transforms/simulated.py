@@ -5,13 +5,16 @@ from __future__ import annotations
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
-from mmdet.structures.bbox import HorizontalBoxes
 
 from mmdet_sar.datasets.simulation import simulate_scene
 from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.datasets.terrain import land, open_sea
+from mmdet_sar.datasets.transforms.outlines import Shape, put_shapes
 from mmdet_sar.datasets.transforms.randomness import log_uniform, worker_rng
+from mmdet_sar.io.outlines import convex
 from mmdet_sar.io.scaling import SceneLevels, scale_radar
+
+_RIM = 0.7 * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 @TRANSFORMS.register_module()
@@ -28,21 +31,18 @@ class RandomSimulatedScene(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         rng, shape = worker_rng(), (self.size, self.size)
-        draw, boxes = rng.random(), np.zeros((0, 4))
+        draw, hulls = rng.random(), np.zeros((0, 5, 2))
         if draw < self.empty:
             intensity = self._empty(rng, shape)
         elif draw < self.empty + self.ships:
-            intensity, boxes = simulate_scene(rng, shape, int(rng.integers(1, 7)), rng.random() < 0.3, varied=True)
+            intensity, _, hulls = simulate_scene(rng, shape, int(rng.integers(1, 7)), rng.random() < 0.3, varied=True)
         else:
             return results
         amplitude = np.sqrt(intensity)[..., None].repeat(np.atleast_3d(results["img"]).shape[2], 2)
-        results.update(
-            img=scale_radar(amplitude, SceneLevels.measure(amplitude[::3, ::3].transpose(2, 0, 1))),
-            # People draw boxes a little wide.
-            gt_bboxes=HorizontalBoxes((boxes + [-1, -1, 1, 1]).astype(np.float32)),
-            gt_bboxes_labels=np.zeros(len(boxes), np.int64),
-            gt_ignore_flags=np.zeros(len(boxes), bool),
-        )
+        scaled = scale_radar(amplitude, SceneLevels.measure(amplitude[::3, ::3].transpose(2, 0, 1)))
+        results.update(img=scaled, label_offset=0)
+        # People draw outlines a little wide.
+        put_shapes(results, [Shape(convex((hull[:, None] + _RIM).reshape(-1, 2)), 0, hull=hull) for hull in hulls])
         return results
 
     def _empty(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
+
+import cv2
+import numpy as np
 
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.atomic import whole_file
 from mmdet_sar.io.labels.files import image_size, lower_keys, number
-from mmdet_sar.io.labels.model import Box, LabelledImage, Labels
+from mmdet_sar.io.labels.model import Box, LabelledImage, Labels, Points, as_points
+from mmdet_sar.io.outlines import convex, rectangle
 
 
 def _key(identifier: object) -> str:
@@ -40,14 +44,45 @@ def _is_set(flag: object) -> bool:
     return _key(flag).lower() in ("1", "true")
 
 
+def _outline_of_mask(encoded: dict) -> np.ndarray:
+    """Return the convex outline of a run-length mask's pixels."""
+    from faster_coco_eval.core import mask as coco_mask
+
+    height, width = map(int, encoded["size"])
+    runs = coco_mask.frPyObjects(encoded, height, width) if isinstance(encoded["counts"], list) else encoded
+    pixels = cv2.findNonZero(np.ascontiguousarray(coco_mask.decode(runs)))
+    if pixels is None:
+        return np.zeros((0, 2))
+    return convex((convex(pixels.reshape(-1, 2))[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2))
+
+
+def _outline(segmentation: Any) -> Points:
+    if not segmentation:
+        return None
+    if isinstance(segmentation, dict):
+        return as_points(_outline_of_mask(segmentation))
+    nested = segmentation if isinstance(segmentation[0], list) else [segmentation]
+    points = np.reshape([number(value) for part in nested for value in np.ravel(part)], (-1, 2))
+    return as_points(convex(points) if len(nested) > 1 and len(points) else points)
+
+
 def _box(entry: dict, name: str, origin: str) -> Box:
     if not isinstance(entry.get("bbox"), list):
         raise ValueError("no bbox")
     x, y, width, height = map(number, entry["bbox"])
-    area = number(entry["area"]) if entry.get("area") else None
-    return Box(
-        x, y, x + width, y + height, name, origin, _is_set(entry.get("iscrowd")) or _is_set(entry.get("ignore")), area
-    )
+    ignore = _is_set(entry.get("iscrowd")) or _is_set(entry.get("ignore"))
+    # CVAT gives the box as it was before the turn, which is clockwise about its centre.
+    degrees = number(lower_keys(entry.get("attributes")).get("rotation") or 0)
+    if degrees % 360 and min(width, height) > 0:
+        corners = rectangle(x + width / 2, y + height / 2, width, height, np.radians(degrees))
+        box = Box.around(corners.round(6), name, origin, ignore)
+    else:
+        # A crowd's mask has no one direction.
+        crowd_mask = ignore and isinstance(entry.get("segmentation"), dict)
+        outline = None if crowd_mask else _outline(entry.get("segmentation"))
+        corners = as_points(np.reshape(entry["corners"], (4, 2))) if entry.get("corners") else None
+        box = Box(x, y, x + width, y + height, name, origin, ignore, outline=outline or corners, corners=corners)
+    return box._replace(area=number(entry["area"]) if entry.get("area") else None)
 
 
 def read_coco(content: dict, path: Path) -> Labels:
@@ -80,9 +115,11 @@ def read_coco(content: dict, path: Path) -> Labels:
         else:
             try:
                 images[image].boxes.append(_box(entry, names[category], origin))
-            except ValueError:
+            except (ValueError, TypeError, KeyError, RuntimeError):
                 labels.report(
-                    origin, "needs a bbox of four numbers (x, y, width, height) and a numeric area; correct it"
+                    origin,
+                    "needs a bbox of four numbers (x, y, width, height), and numbers in any area, rotation or "
+                    "segmentation; correct it",
                 )
     labels.images = list(images.values())
     return labels
@@ -107,6 +144,8 @@ def write_coco(labels: Labels, images_root: Path, path: Path) -> None:
                     "bbox": bbox,
                     "area": box.area or round(bbox[2] * bbox[3], 4),
                     "iscrowd": int(box.ignore),
+                    **({"segmentation": [np.round(box.outline, 4).ravel().tolist()]} if box.outline else {}),
+                    **({"corners": np.round(box.corners, 4).tolist()} if box.corners else {}),
                 }
             )
     categories = [{"id": index, "name": name} for name, index in category.items()]

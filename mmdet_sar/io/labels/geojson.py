@@ -1,4 +1,4 @@
-"""GeoJSON polygons, as the boxes that enclose them in a georeferenced image."""
+"""GeoJSON polygons, as outlines in a georeferenced image."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from rasterio.errors import CRSError
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.labels.files import lower_keys, number
 from mmdet_sar.io.labels.model import Box, LabelledImage, Labels
+from mmdet_sar.io.outlines import area, convex, cut_to
 from mmdet_sar.io.sources import open_source
 
 CLASS_PROPERTIES = ("class", "class_name", "classname", "label", "category", "name")
@@ -24,6 +25,7 @@ class _Outline(NamedTuple):
     points: np.ndarray
     name: str
     origin: str
+    parts: int
 
 
 def _crs(content: dict, path: Path) -> CRS:
@@ -50,7 +52,7 @@ def _outline(feature: dict, crs: CRS, origin: str) -> _Outline:
     if crs.is_geographic and beyond:
         raise InputError(f"{origin}: its coordinates are not longitude, latitude; export it in EPSG:4326 or with a crs")
     name = next((properties[key] for key in CLASS_PROPERTIES if properties.get(key) not in (None, "")), UNNAMED)
-    return _Outline(points, str(name).strip(), origin)
+    return _Outline(points, str(name).strip(), origin, len(polygons))
 
 
 def read_geojson(content: dict, path: Path, scenes: Sequence[Path], labels: Labels) -> list[LabelledImage]:
@@ -79,9 +81,13 @@ def read_geojson(content: dict, path: Path, scenes: Sequence[Path], labels: Labe
         low = np.minimum.reduceat(pixels, starts).clip(0, images[-1].size)
         high = np.maximum.reduceat(pixels, starts).clip(0, images[-1].size)
         for index in np.flatnonzero((high > low).all(1)):
-            (x1, y1), (x2, y2) = low[index].tolist(), high[index].tolist()
-            images[-1].boxes.append(Box(x1, y1, x2, y2, outlines[index].name, outlines[index].origin))
-            placed[index] = True
+            outline = outlines[index]
+            ring = pixels[starts[index] :][: len(outline.points)]
+            ring = ring[:-1] if (ring[0] == ring[-1]).all() else ring
+            seen = cut_to(convex(ring) if outline.parts > 1 else ring, source.width, source.height)
+            if area(seen):
+                images[-1].boxes.append(Box.around(seen, outline.name, outline.origin))
+                placed[index] = True
     for index in np.flatnonzero(~placed):
         labels.report(outlines[index].origin, "is empty or outside every image; check its crs and that x comes first")
     return images

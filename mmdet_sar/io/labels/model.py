@@ -5,16 +5,28 @@ from __future__ import annotations
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple, Optional, Tuple
+
+import numpy as np
 
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.labels.files import image_size
+from mmdet_sar.io.outlines import area, envelope, rectangle, turned_box, upright_corners
+
+Points = Optional[Tuple[Tuple[float, float], ...]]
+
+
+def as_points(points: Any) -> Points:
+    """Take x and y, flat or in pairs. Too few to enclose anything give None."""
+    pairs = np.reshape(np.asarray(points, float), (-1, 2))
+    return tuple(map(tuple, pairs.tolist())) if area(pairs) else None
 
 
 class Box(NamedTuple):
     """An upright box in pixels from the image's top left corner. ``origin`` is its file and line.
 
     ``ignore`` marks a crowd or a difficult object, which counts neither as found nor as missed.
+    ``outline`` is the object's polygon or turned box, and ``corners`` a turned box that is stated beside a polygon.
     """
 
     x1: float
@@ -25,6 +37,32 @@ class Box(NamedTuple):
     origin: str = ""
     ignore: bool = False
     area: float | None = None
+    outline: Points = None
+    corners: Points = None
+
+    @classmethod
+    def around(cls, points: Any, name: str, origin: str = "", ignore: bool = False) -> Box:
+        x1, y1, x2, y2 = envelope(np.reshape(np.asarray(points, float), (-1, 2))).tolist()
+        return cls(x1, y1, x2, y2, name, origin, ignore, outline=as_points(points))
+
+    @property
+    def turned(self) -> np.ndarray:
+        """The (4, 2) corners of the turned box; with no outline, those of the upright one."""
+        if self.corners:
+            return np.array(self.corners)
+        return rectangle(*turned_box(np.array(self.outline))) if self.outline else upright_corners(np.array(self[:4]))
+
+    @property
+    def tells_direction(self) -> bool:
+        """Many tools write an upright box out as a polygon, which says nothing more."""
+        filled = (self.x2 - self.x1) * (self.y2 - self.y1)
+        return self.outline is not None and area(np.array(self.outline)) < 0.995 * filled
+
+    @property
+    def outline_strays(self) -> bool:
+        """Whether the outline is of something else, as when boxes were rescaled and polygons were not."""
+        slack = 2 + 0.25 * max(self.x2 - self.x1, self.y2 - self.y1)
+        return self.outline is not None and bool(np.abs(envelope(np.array(self.outline)) - self[:4]).max() > slack)
 
     def fault(self, width: int, height: int) -> str | None:
         """Say why the box cannot be an object of an image of this size, if it cannot."""

@@ -8,6 +8,8 @@ import unicodedata
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
+import numpy as np
+
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.labels.files import number, numbered_lines
 from mmdet_sar.io.labels.model import Box, Labels
@@ -94,10 +96,6 @@ def text_format(paths: Sequence[Path]) -> str | None:
     return None
 
 
-def _enclosing(values: Sequence[float]) -> tuple[float, float, float, float]:
-    return min(values[0::2]), min(values[1::2]), max(values[0::2]), max(values[1::2])
-
-
 def _class_name(field: str, names: Sequence[str], first: int) -> str:
     index = number(field)
     if index != int(index) or index < first:
@@ -109,18 +107,17 @@ def _class_name(field: str, names: Sequence[str], first: int) -> str:
 
 def _yolo(fields: list[str], names: Sequence[str], size: tuple[int, int]) -> Box:
     values = [number(field) for field in fields[1:]]
-    if len(values) in (4, 5):
-        # A fifth number is a prediction's score.
-        x, y, width, height = values = values[:4]
-        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    elif len(values) >= 6 and len(values) % 2 == 0:
-        corners = _enclosing(values)
-    else:
+    if len(values) < 4:
         raise ValueError(f"it has {len(fields)} values")
+    # An odd last number is a prediction's score.
+    values = values[: len(values) // 2 * 2]
     if max(map(abs, values)) > 2:
         raise ValueError("its coordinates are pixels or percent")
-    x1, y1, x2, y2 = (value * side for value, side in zip(corners, size * 2))
-    return Box(x1, y1, x2, y2, _class_name(fields[0], names, 0))
+    points, name = np.reshape(values, (-1, 2)) * size, _class_name(fields[0], names, 0)
+    if len(points) > 2:
+        return Box.around(points, name)
+    (x, y), (width, height) = points.tolist()
+    return Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2, name)
 
 
 def _dota(fields: list[str], names: Sequence[str], size: tuple[int, int]) -> Box:
@@ -130,7 +127,7 @@ def _dota(fields: list[str], names: Sequence[str], size: tuple[int, int]) -> Box
     difficult = len(words) > 1 and _is_number(words[-1]) and number(words.pop()) != 0
     if len(words) > 1 and _is_number(words[0]):
         raise ValueError("it has more than eight coordinates")
-    return Box(*_enclosing([number(field) for field in fields[:8]]), " ".join(words), ignore=difficult)
+    return Box.around([number(field) for field in fields[:8]], " ".join(words), ignore=difficult)
 
 
 def _nwpu(fields: list[str], names: Sequence[str], size: tuple[int, int]) -> Box:

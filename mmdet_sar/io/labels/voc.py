@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterable, Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from mmdet_sar.errors import InputError
 from mmdet_sar.io.labels.files import number
-from mmdet_sar.io.labels.model import Box, LabelledImage, Labels
+from mmdet_sar.io.labels.model import Box, LabelledImage, Labels, as_points
+from mmdet_sar.io.outlines import rectangle
 
 
 def _parse(path: Path) -> Element:
@@ -27,12 +28,30 @@ def _parse(path: Path) -> Element:
     return builder.close()
 
 
-def _corners(item: Element) -> list[float]:
-    if item.find("bndbox") is not None:
-        return [number(item.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax")]
-    # AIR-SARShip's own files list the corners as "x, y" points.
-    xs, ys = zip(*(map(number, (point.text or "").split(",")) for point in item.iterfind("points/point")))
-    return [min(xs), min(ys), max(xs), max(ys)]
+def _listed_points(elements: Iterable[Element]) -> list[tuple[float, float]]:
+    return [(number(x), number(y)) for x, y in ((point.text or "").split(",") for point in elements)]
+
+
+def _turned_corners(item: Element) -> Any:
+    if item.find("robndbox") is not None:
+        # roLabelImg turns clockwise, in radians.
+        return rectangle(*(number(item.findtext(f"robndbox/{key}")) for key in ("cx", "cy", "w", "h", "angle")))
+    if item.find("rotated_bndbox") is not None:
+        # SSDD's sides and angle follow no one convention, so only its corners are read.
+        return [number(item.findtext(f"rotated_bndbox/{axis}{corner}")) for corner in "1234" for axis in "xy"]
+    return []
+
+
+def _box(item: Element, name: str, origin: str) -> Box:
+    difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
+    # SSDD lists an outline, and AIR-SARShip the corners, as "x, y" points.
+    polygon, corners = _listed_points([*item.iterfind("segm/*"), *item.iterfind("points/point")]), _turned_corners(item)
+    if item.find("bndbox") is None:
+        box = Box.around(polygon or corners, name, origin, difficult)
+    else:
+        x1, y1, x2, y2 = (number(item.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax"))
+        box = Box(x1, y1, x2, y2, name, origin, difficult, outline=as_points(polygon) or as_points(corners))
+    return box._replace(corners=as_points(corners)) if polygon else box
 
 
 def _boxes(root: Element, path: Path, labels: Labels) -> Iterator[Box]:
@@ -40,13 +59,16 @@ def _boxes(root: Element, path: Path, labels: Labels) -> Iterator[Box]:
         origin = f"{path}:{item.get('line')}"
         name = (item.findtext("name") or item.findtext("possibleresult/name") or "").strip()
         try:
-            x1, y1, x2, y2 = _corners(item)
+            box = _box(item, name, origin)
         except ValueError:
-            labels.report(origin, "the object has no box; give it a bndbox with numbers in xmin, ymin, xmax and ymax")
+            labels.report(
+                origin,
+                "the object has no box, or a damaged one; give it a bndbox with numbers in xmin, ymin, xmax and ymax, "
+                "or a robndbox with numbers in cx, cy, w, h and angle",
+            )
             continue
         if name:
-            difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
-            yield Box(x1, y1, x2, y2, name, origin, difficult)
+            yield box
         else:
             labels.report(origin, "the object has no class; give it a name element")
 

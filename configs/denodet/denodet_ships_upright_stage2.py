@@ -1,7 +1,7 @@
-# The second stage of `ships`, for whole scenes and for sensors finer than SSDD's. It suits two CPU processes.
-_base_ = "denodet_ships.py"
+# The second stage of `ships-upright`, for whole scenes and for sensors finer than SSDD's. It suits two CPU processes.
+_base_ = "denodet_ships_upright.py"
 
-load_from = "work_dirs/denodet_ships/epoch_8.pth"
+load_from = "work_dirs/denodet_ships_upright/epoch_8.pth"
 model = dict(backbone=dict(frozen_stages=3, norm_eval=True), bbox_head=dict(type="DynamicGFLHead"))
 
 __steps = _base_.train_dataloader.dataset.dataset.pipeline
