@@ -10,9 +10,9 @@ from timing import header, row
 
 from mmdet_sar import apis
 from mmdet_sar.evaluation.anomaly_metric import auroc
-from mmdet_sar.io.labels import read_labels
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.tiling.windows import tile_windows
+from mmdet_sar_core.labels import read_labels
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.tiling.windows import tile_windows
 
 KINDS = ("airplane", "ship", "storage tank", "vehicle")
 

@@ -5,9 +5,9 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from mmdet_sar.datasets.simulation import simulate_scene, write_ship_set
-from mmdet_sar.datasets.streets import simulate_fields, simulate_street
-from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar_core.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar_core.simulation.ships import simulate_scene, write_ship_set
+from mmdet_sar_core.simulation.streets import simulate_fields, simulate_street
 
 
 def _write(path, values):

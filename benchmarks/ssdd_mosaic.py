@@ -7,8 +7,8 @@ import numpy as np
 
 from mmdet_sar.evaluation.coco_ap import ScoredImage, coco_precision
 from mmdet_sar.evaluation.matching import Curve, match
-from mmdet_sar.io.labels import read_labels
-from mmdet_sar.io.raster import Raster
+from mmdet_sar_core.labels import read_labels
+from mmdet_sar_core.rasters.raster import Raster
 
 DATA = Path(os.environ.get("MMDET_SAR_DATA", "data"))
 

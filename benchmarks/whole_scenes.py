@@ -9,14 +9,14 @@ from ssdd_mosaic import chips, mosaic, scores
 from timing import header, row
 
 from mmdet_sar import apis
-from mmdet_sar.apis.detection_records import corners_of
+from mmdet_sar_core.jobs.detection_records import upright_of
 
 SIDE, LAYOUTS = 8000, 5
 
 
 def boxes(inputs, **options):
     found = apis.detect(inputs, report=str, device="cpu", **options)
-    return corners_of(found), np.array([record["score"] for record in found]), found
+    return upright_of(found), np.array([record["score"] for record in found]), found
 
 
 def spread(figures):

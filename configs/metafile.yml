@@ -10,30 +10,30 @@ Models:
   - Name: ships
     In Collection: DenoDet
     Config: configs/denodet/denodet_ships.py
-    Weights: mmdet_sar/weights/ships.safetensors
+    Weights: mmdet_sar_core/weights/ships.safetensors
     Results:
       - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP50: 96.4}}
   - Name: vehicles
     In Collection: DF-RCNN
     Config: configs/df_rcnn/df_rcnn_mobilenet.py
-    Weights: mmdet_sar/weights/vehicles.safetensors
+    Weights: mmdet_sar_core/weights/vehicles.safetensors
     Results:
       - {Task: Object Detection, Dataset: KIT AIS and NWPU VHR-10, Metrics: {box AP: 55.2, F1: 87.6}}
   - Name: despeckle
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/despeckle_unet.py
-    Weights: mmdet_sar/weights/despeckle.safetensors
+    Weights: mmdet_sar_core/weights/despeckle.safetensors
     Results:
       - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.99}}
   - Name: d2se-cnn
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/d2se_cnn_bsd_short.py
-    Weights: mmdet_sar/weights/d2se-cnn.safetensors
+    Weights: mmdet_sar_core/weights/d2se-cnn.safetensors
     Results:
       - {Task: Despeckling, Dataset: BSD400 at one look, Metrics: {PSNR: 27.08}}
   - Name: id-cnn
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/id_cnn_bsd_short.py
-    Weights: mmdet_sar/weights/id-cnn.safetensors
+    Weights: mmdet_sar_core/weights/id-cnn.safetensors
     Results:
       - {Task: Despeckling, Dataset: BSD400 at one look, Metrics: {PSNR: 26.37}}

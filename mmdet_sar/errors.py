@@ -1,9 +1,5 @@
-"""Errors that a user can put right. The command line prints them without a traceback."""
+"""The errors that the plugin raises."""
 
+from mmdet_sar_core.errors import InputError, StackError
 
-class InputError(ValueError):
-    """A file or setting that cannot be used. The message names it, the cause and the fix."""
-
-
-class StackError(ImportError):
-    """torch, mmengine, mmcv or mmdet is missing or does not work with the others."""
+__all__ = ["InputError", "StackError"]

@@ -9,7 +9,6 @@ import click
 
 from mmdet_sar_cli import options
 from mmdet_sar_cli.messages import progress_bar
-from mmdet_sar_cli.startup import skip_registration
 
 
 @click.group()
@@ -36,16 +35,16 @@ def fit(output: Path, **arguments: Any) -> None:
 
 @anomaly.command()
 @click.argument("inputs", type=options.PATH, nargs=-1, required=True)
-@click.option("--model", required=True, help="A file from `anomaly fit`.")
+@click.option("--model", required=True, help="A file from `anomaly fit`, or its export to ONNX.")
 @options.output("A CSV of path, score and anomalous.")
 @click.option("--maps", type=options.PATH, help="Folder for each input's heat map, picture and flagged regions.")
 @options.reading_and_running
 def score(output: Path, **arguments: Any) -> None:
     """Score files or folders of any size."""
-    from mmdet_sar import apis
+    import mmdet_sar_core
 
     with progress_bar() as progress:
-        records = apis.score_anomaly(output=output, progress=progress, **arguments)
+        records = mmdet_sar_core.score_anomaly(output=output, progress=progress, **arguments)
     click.echo(f"{output}: {sum(record['anomalous'] for record in records)} of {len(records)} anomalous")
 
 
@@ -72,9 +71,8 @@ def _parse_window(context: click.Context, parameter: click.Parameter, text: str 
 @options.overwrite
 def rx(output: Path, **arguments: Any) -> None:
     """Score each pixel of a hyperspectral cube by how unusual its spectrum is, with no training."""
-    skip_registration()
-    from mmdet_sar.apis import spectral_anomalies
+    import mmdet_sar_core
 
     with progress_bar() as progress:
-        spectral_anomalies.rx(output=output, progress=progress, **arguments)
+        mmdet_sar_core.rx(output=output, progress=progress, **arguments)
     click.echo(f"Wrote {output}")

@@ -10,10 +10,9 @@ import click
 
 from mmdet_sar_cli import options
 from mmdet_sar_cli.messages import progress
-from mmdet_sar_cli.startup import skip_registration
 
 if TYPE_CHECKING:
-    from mmdet_sar.io.labels import Labels
+    from mmdet_sar_core.labels import Labels
 
 
 def _label_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -33,7 +32,7 @@ _image_set = click.option("--image-set", type=options.PATH, help="A file that li
 def _read(
     path: Path, images: Path, classes: Path | None, label_format: str | None, image_set: Path | None = None
 ) -> Labels:
-    from mmdet_sar.io.labels import match_classes, read_class_file, read_labels
+    from mmdet_sar_core.labels import match_classes, read_class_file, read_labels
 
     names = read_class_file(classes) if classes else None
     labels = read_labels(path, images, label_format, names, image_set)
@@ -55,7 +54,6 @@ def data() -> None:
 
     LABELS is a file or folder of COCO, VOC, YOLO, DOTA, NWPU or GeoJSON labels.
     """
-    skip_registration()
 
 
 @data.command()
@@ -81,10 +79,10 @@ def check(
 
     Exits with 1 if there is a problem.
     """
-    from mmdet_sar.datasets.checking import check_data, listed_splits
-    from mmdet_sar.datasets.overview import contact_sheet, size_plot
-    from mmdet_sar.io.atomic import check_output
-    from mmdet_sar.io.pictures import save_picture
+    from mmdet_sar_core.files.atomic import check_output
+    from mmdet_sar_core.labels.checking import check_data, listed_splits
+    from mmdet_sar_core.pictures.drawing import save_picture
+    from mmdet_sar_core.pictures.label_sheets import contact_sheet, size_plot
 
     output = output or Path("work_dirs", "data_check", time.strftime("%Y%m%d_%H%M%S_") + f"{time.time() % 1:.3f}"[2:])
     plot, sheet = output / "box_sizes.png", output / "contact_sheet.png"
@@ -112,8 +110,8 @@ def check(
 @options.overwrite
 def convert(labels: Path, output: Path, overwrite: bool, **reading: Any) -> None:
     """Write labels of any format as COCO JSON."""
-    from mmdet_sar.io.atomic import check_output
-    from mmdet_sar.io.labels import write_coco
+    from mmdet_sar_core.files.atomic import check_output
+    from mmdet_sar_core.labels import write_coco
 
     if output.suffix.lower() != ".json":
         raise click.BadParameter("COCO labels are JSON; end the name in .json", param_hint="--output")
@@ -155,8 +153,8 @@ def tile(
     A cut box is clipped to the tile. If less than --min-visible of its area remains, it is marked as
     ignored (iscrowd): neither an object nor background.
     """
-    from mmdet_sar.datasets.cutting import TileCutter
-    from mmdet_sar.io.atomic import check_output
+    from mmdet_sar_core.files.atomic import check_output
+    from mmdet_sar_core.labels.cutting import TileCutter
 
     check_output(output, overwrite, [labels, reading["images"]])
     cutter = TileCutter(size, size // 4 if overlap is None else overlap, min_visible, bands, units)

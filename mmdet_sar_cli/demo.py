@@ -41,8 +41,8 @@ def _run(folder: Path, *arguments: str) -> None:
 def demo(output: Path | None, epochs: int | None) -> None:
     """Train and test a small DenoDet, then run all four jobs, on simulated scenes and with no download."""
     from mmdet_sar.apis.showcase import showcase
-    from mmdet_sar.datasets.simulation import write_ship_set
-    from mmdet_sar.io.pictures import read_picture, save_picture, sheet
+    from mmdet_sar_core.pictures.drawing import read_picture, save_picture, sheet
+    from mmdet_sar_core.simulation.ships import write_ship_set
 
     folder = output or Path("work_dirs", "demo", time.strftime("%Y%m%d_%H%M%S"))
     if folder.exists() and any(folder.iterdir()):

@@ -13,9 +13,8 @@ from mmdet_sar_cli.data import data
 from mmdet_sar_cli.demo import demo
 from mmdet_sar_cli.doctor import doctor
 from mmdet_sar_cli.messages import plain_errors
-from mmdet_sar_cli.scenes import despeckle, detect
+from mmdet_sar_cli.scenes import calibrate, despeckle, detect
 from mmdet_sar_cli.scripts import run_mmdet_script
-from mmdet_sar_cli.startup import skip_registration
 
 _FORWARDED: dict[str, Any] = {"context_settings": {"ignore_unknown_options": True}, "add_help_option": False}
 
@@ -28,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[anomaly, data, demo, despeckle, detect, doctor],
+    commands=[anomaly, calibrate, data, demo, despeckle, detect, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mmdet-sar")
@@ -61,8 +60,7 @@ def config() -> None:
 @config.command("list")
 def list_configs() -> None:
     """Print the name of each shipped config."""
-    skip_registration()
-    from mmdet_sar.io.shipped_configs import shipped_configs
+    from mmdet_sar_core.files.shipped import shipped_configs
 
     click.echo("\n".join(shipped_configs()))
 

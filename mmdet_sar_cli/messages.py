@@ -22,9 +22,11 @@ def plain_errors() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
+    except MemoryError:
+        sys.exit("Error: out of memory; close other programs, or use a smaller --tile")
     except Exception as error:
         kind = type(error)
-        if not (kind.__module__.startswith("mmdet_sar.") or isinstance(error, OSError)):
+        if not (kind.__module__.startswith(("mmdet_sar.", "mmdet_sar_core.")) or isinstance(error, OSError)):
             raise
         # A data-loading process sends its whole traceback as the message.
         message = str(error).rpartition(f"{kind.__name__}: ")[2].strip()
@@ -36,24 +38,24 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float], None]]:
     """Yield a function that is told the share done. A terminal gets a bar, and a log a line every half minute."""
+    printed = time.monotonic()
+
+    def log(share: float) -> None:
+        nonlocal printed
+        if time.monotonic() > printed + 30:
+            printed = time.monotonic()
+            print(f"{share:.0%}", file=sys.stderr)
+
+    if not sys.stderr.isatty():
+        yield log
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    console, printed = Console(stderr=True), time.monotonic()
     # rich would send what is printed to its own stream, so a redirected stdout is left alone.
-    with Progress(
-        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task("", total=1)
-
-        def update(share: float) -> None:
-            nonlocal printed
-            bar.update(task, completed=share)
-            if not console.is_terminal and time.monotonic() > printed + 30:
-                printed = time.monotonic()
-                print(f"{share:.0%}", file=sys.stderr)
-
-        yield update
+        yield lambda share: bar.update(task, completed=share)
 
 
 def progress(items: Sequence[T]) -> Iterable[T]:

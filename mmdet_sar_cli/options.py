@@ -11,12 +11,14 @@ PATH = click.Path(path_type=Path, readable=False)
 
 
 def _parse_bands(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    if text and text.lower() in ("vnir", "swir"):
+    if text is None:
+        return None
+    if text.lower() in ("vnir", "swir"):
         return text.lower()
-    try:
-        return None if text is None else [int(band) for band in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a list of band numbers such as 1,2, or vnir or swir") from None
+    bands = [band.strip() for band in text.split(",")]
+    if not all(bands):
+        raise click.BadParameter(f"{text!r} is not a list of bands such as 1,2 or VV,VH")
+    return [int(band) if band.lstrip("-").isdigit() else band for band in bands]
 
 
 def output(help_text: str, required: bool = True) -> Any:
@@ -24,13 +26,17 @@ def output(help_text: str, required: bool = True) -> Any:
 
 
 bands = click.option(
-    "--bands", callback=_parse_bands, metavar="1,2", help="Bands to read, counted from 1; or Tiangong-1's vnir or swir."
+    "--bands",
+    callback=_parse_bands,
+    metavar="1,2",
+    help="Bands to read: numbers from 1, or names such as VH; or Tiangong-1's vnir or swir.",
 )
 units = click.option(
     "--units",
     type=click.Choice(["intensity", "amplitude", "db", "complex"], case_sensitive=False),
-    help="What the pixels measure. It wins over what the file says.",
+    help="What the pixels measure. It wins over what the file says, but not over its values.",
 )
+db = click.option("--db", is_flag=True, help="Write decibels.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 device = click.option("--device", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
 

@@ -8,7 +8,6 @@ import importlib.util
 import os
 import runpy
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -48,10 +47,10 @@ def run_mmdet_script(name: str, arguments: Sequence[str]) -> None:
         parsed = _parse_arguments(script, f"mmdet-sar {name}")
         # Before the script runs: on the lite stack its own imports need the plugin.
         from mmdet_sar.apis import find_checkpoint, find_config
-        from mmdet_sar.compat.checkpoints import whole_checkpoints_only
+        from mmdet_sar.compat.safeguards import safeguards
 
         sys.argv[sys.argv.index(parsed.config, 1)] = find_config(parsed.config)
         if name == "test":
             sys.argv[sys.argv.index(parsed.checkpoint, 1)] = find_checkpoint(parsed.checkpoint)
-        with whole_checkpoints_only() if name == "test" else nullcontext():
+        with safeguards(scoring=name == "test"):
             runpy.run_path(str(script), run_name="__main__")

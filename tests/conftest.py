@@ -9,8 +9,8 @@ from hypothesis import settings
 from mmengine.registry import init_default_scope
 
 import mmdet_sar  # noqa: F401
-from mmdet_sar.datasets.simulation import write_ship_set
 from mmdet_sar_cli.main import main
+from mmdet_sar_core.simulation.ships import write_ship_set
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

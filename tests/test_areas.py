@@ -9,8 +9,8 @@ from affine import Affine
 from helpers import write_raster
 
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.areas import Area
-from mmdet_sar.io.raster import Raster
+from mmdet_sar_core.masks.areas import Area
+from mmdet_sar_core.rasters.raster import Raster
 
 ISLAND = shapely.box(103.01, 1.11, 103.03, 1.14)
 """20 by 30 of the scene's pixels."""

@@ -8,10 +8,11 @@ from affine import Affine
 from helpers import last_scores, run_tool, write_raster
 
 from mmdet_sar import apis
-from mmdet_sar.apis import despeckling
 from mmdet_sar.datasets import LoadSARRaster, ScaleSARRaster
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.terrain import land
+from mmdet_sar.datasets.transforms.despeckling import DespeckleSARRaster
+from mmdet_sar_core.jobs import despecklers
+from mmdet_sar_core.simulation.speckle import speckle
+from mmdet_sar_core.simulation.terrain import land
 
 despeckle = partial(apis.despeckle, report=str, units="intensity")
 METHODS = ["unet", "d2se-cnn", "id-cnn", "lee", "kuan", "wavelet", "nlm"]
@@ -73,7 +74,7 @@ def test_an_array_comes_back_in_its_shape(shape, rng):
 def test_tiles_leave_no_seam(method, rng, monkeypatch):
     noisy = land(rng, (330, 420)) * speckle(rng, (330, 420), 2)
     whole = despeckle(noisy, looks=2, method=method)
-    monkeypatch.setattr(despeckling, "_TILE" if method == "unet" else "_LOCAL_TILE", 256)
+    monkeypatch.setattr(despecklers, "_TILE" if method == "unet" else "_LOCAL_TILE", 256)
     difference = np.abs(despeckle(noisy, looks=2, method=method) / whole - 1)
     assert max(difference.mean(axis).max() for axis in (0, 1)) < (0.015 if method == "unet" else 1e-4)
 
@@ -125,6 +126,6 @@ def test_the_shipped_model_reaches_its_figure_on_set12(looks, least, real_data, 
 
 def test_the_pipeline_step_takes_a_tinted_picture_as_one_band(rng):
     picture = (np.sqrt(speckle(rng, (64, 64), 2))[..., None] * (50, 51, 52)).astype("u1")
-    results = despeckling.DespeckleSARRaster()(LoadSARRaster()({"img": picture}))
+    results = DespeckleSARRaster()(LoadSARRaster()({"img": picture}))
     assert results["img"].std() < picture.std() / 4
     assert ScaleSARRaster(channels=1)(results)["img"].shape == (64, 64, 1)

@@ -10,11 +10,11 @@ from skimage import metrics
 
 from mmdet_sar.apis import load_config
 from mmdet_sar.datasets import AddSARSpeckle, SARSpeckleDataset
-from mmdet_sar.datasets.flat_regions import estimate_looks, flat_regions
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.terrain import land
 from mmdet_sar.evaluation.despeckle_metric import blind_scores, reference_scores
 from mmdet_sar.models import D2SECNN, IDCNN, LocalSpeckleFilter
+from mmdet_sar_core.rasters.flat_regions import estimate_looks, flat_regions
+from mmdet_sar_core.simulation.speckle import speckle
+from mmdet_sar_core.simulation.terrain import land
 
 
 @pytest.mark.parametrize(("looks", "blur"), [(1, 0), (1 / 1.2, 0), (4.4, 0), (1, 0.8), (4.4, 0.8), (20, (1.2, 0.5))])

@@ -25,17 +25,17 @@ from rasterio.warp import transform, transform_geom
 from torchvision.ops import box_iou
 
 from mmdet_sar import apis
-from mmdet_sar.apis.detection_records import corners_of
-from mmdet_sar.datasets.simulation import hull, simulate_scene
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.streets import simulate_street
-from mmdet_sar.engine.fast_training import in_precision
-from mmdet_sar.engine.scene_detection import TileDetector
-from mmdet_sar.engine.targets import target_axes
-from mmdet_sar.io.georeference import Georeference
-from mmdet_sar.io.labels import Box, LabelledImage, Labels, write_coco
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.scaling import compress
+from mmdet_sar.running.devices import in_precision
+from mmdet_sar_core.geo.georeference import Georeference
+from mmdet_sar_core.jobs.detection_records import upright_of
+from mmdet_sar_core.jobs.measuring import target_axes
+from mmdet_sar_core.jobs.scene_detection import TileDetector
+from mmdet_sar_core.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.scaling import compress
+from mmdet_sar_core.simulation.ships import hull, simulate_scene
+from mmdet_sar_core.simulation.speckle import speckle
+from mmdet_sar_core.simulation.streets import simulate_street
 
 detect = partial(apis.detect, report=str)
 UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
@@ -53,11 +53,11 @@ def harbour(ships=SHIPS, shape=(420, 520), seed=0):
 
 
 def centres(records):
-    return np.array(sorted(corners_of(records).reshape(-1, 2, 2).mean(1).tolist()))
+    return np.array(sorted(upright_of(records).reshape(-1, 2, 2).mean(1).tolist()))
 
 
 def found_share(records, truth):
-    return float((box_iou(torch.tensor(truth), torch.tensor(corners_of(records))).amax(1) > 0.4).float().mean())
+    return float((box_iou(torch.tensor(truth), torch.tensor(upright_of(records))).amax(1) > 0.4).float().mean())
 
 
 def test_length_width_and_heading_come_from_the_targets_pixels(rng):
@@ -191,7 +191,7 @@ def test_empty_sea_and_its_nodata_border_raise_no_alarm(looks, computed, rng):
 def test_ships_on_seams_come_whole(tile):
     ships = [(x, 50 + 0.7 * x, 56, 45 * turn) for turn, x in enumerate(range(60, 480, 68))]
     scene = harbour(ships)
-    whole, tiled = (corners_of(detect(scene, tile=size)) for size in (1024, tile))
+    whole, tiled = (upright_of(detect(scene, tile=size)) for size in (1024, tile))
     assert len(whole) == len(tiled) == len(ships)
     assert box_iou(torch.tensor(whole), torch.tensor(tiled)).amax(1).min() > 0.75
 
@@ -253,7 +253,7 @@ def test_any_mmdet_detector_runs_as_mmdet_would_run_it_but_uncapped(rng, tmp_pat
     expected = inference_detector(apis.load_model(tmp_path / "weights.pth", cfg), str(image)).pred_instances
     assert len(found) > len(expected) == 100
     np.testing.assert_allclose([record["score"] for record in found[:20]], expected.scores[:20], atol=2e-4)
-    np.testing.assert_allclose(corners_of(found)[0], expected.bboxes[0], atol=0.05)
+    np.testing.assert_allclose(upright_of(found)[0], expected.bboxes[0], atol=0.05)
     assert next(csv.DictReader((tmp_path / "a.csv").open()))["label"] == "'=1+1"
 
 

@@ -13,8 +13,8 @@ from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmdet_sar.apis import load_config, shipped_configs
-from mmdet_sar.engine.offset_picture import offset_figure
 from mmdet_sar.models.necks.fusion import LocalResponseNorm
+from mmdet_sar.pictures.offsets import offset_figure
 
 CONFIGS = [name for name, path in shipped_configs().items() if path.parent.name == "df_rcnn"]
 

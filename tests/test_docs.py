@@ -15,14 +15,14 @@ from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TRANSFORMS
 from mmengine.config import Config
 
 from mmdet_sar.apis import load_model
-from mmdet_sar.datasets.simulation import simulate_scene
-from mmdet_sar.datasets.streets import simulate_fields, simulate_street
+from mmdet_sar_core.simulation.ships import simulate_scene
+from mmdet_sar_core.simulation.streets import simulate_fields, simulate_street
 
 PAGES = [
     ROOT / "README.md",
     *ROOT.glob("docs/*.md"),
     *ROOT.glob("configs/*/README.md"),
-    *ROOT.glob("mmdet_sar/weights/*.md"),
+    *ROOT.glob("mmdet_sar_core/weights/*.md"),
 ]
 
 
@@ -127,7 +127,7 @@ def test_the_commands_and_python_that_a_page_shows_run(page, cli, rng, tmp_path,
 
 def test_the_metafile_lists_every_shipped_model():
     models = yaml.safe_load((ROOT / "configs" / "metafile.yml").read_text("utf-8"))["Models"]
-    assert {ROOT / model["Weights"] for model in models} == set(ROOT.glob("mmdet_sar/weights/*.safetensors"))
+    assert {ROOT / model["Weights"] for model in models} == set(ROOT.glob("mmdet_sar_core/weights/*.safetensors"))
     for model in models:
         assert load_model(ROOT / model["Weights"], ROOT / model["Config"])
         stated = (ROOT / model["Config"]).with_name("README.md").read_text("utf-8")

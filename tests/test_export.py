@@ -10,10 +10,10 @@ from mmdet.registry import MODELS
 
 from mmdet_sar import apis, ops
 from mmdet_sar.apis import exporting
-from mmdet_sar.apis.detection_records import corners_of
-from mmdet_sar.datasets.streets import simulate_street
 from mmdet_sar.errors import InputError
 from mmdet_sar.ops import portable
+from mmdet_sar_core.jobs.detection_records import upright_of
+from mmdet_sar_core.simulation.streets import simulate_street
 
 
 def test_the_portable_operators_equal_torchvisions_and_ours():
@@ -42,7 +42,7 @@ def test_an_exported_df_rcnn_finds_what_detect_finds_and_takes_a_blank_image(rng
     apis.export_onnx("vehicles", tmp_path / "a.onnx")
     session, picture = onnxruntime.InferenceSession(str(tmp_path / "a.onnx")), simulate_street(rng, (200, 260), 9)[0]
     boxes, scores, *_ = session.run(None, {"image": picture.transpose(2, 0, 1)[None].astype("f4")})
-    expected = corners_of(apis.detect(picture, model="vehicles", score_thr=0.5, device="cpu"))
+    expected = upright_of(apis.detect(picture, model="vehicles", score_thr=0.5, device="cpu"))
     assert len(expected) >= 8
     np.testing.assert_allclose(boxes[scores >= 0.5], expected, atol=0.05)
     assert session.run(None, {"image": np.full((1, 3, 64, 64), 120, "f4")})[0].shape == (0, 4)

@@ -17,7 +17,7 @@ from helpers import ROOT, sea, write_raster
 from label_files import write_set
 
 from mmdet_sar import apis
-from mmdet_sar.io.model_file import read_description, to_metadata
+from mmdet_sar_core.files.model_file import read_description, to_metadata
 
 STORED = ROOT / "tests" / "stored"
 UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))

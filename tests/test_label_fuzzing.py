@@ -8,7 +8,7 @@ import pytest
 from label_files import FORMATS, write_set
 
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.labels import read_labels
+from mmdet_sar_core.labels import read_labels
 
 SCRAPS = ["", " ", "\n", "-", "1e999", "nan", "-1", "9" * 400, "²", "٣", "\0", "<", ">", "&", '"', ",", "(", "[]", "{}"]
 VALUES = [None, True, -1, 0.5, 1e308, 10**400, "", "x", "../x", [], [[]], [1], [None] * 4, ["a"] * 4, {}, {"a": 1}]

@@ -10,7 +10,7 @@ from label_files import BOXES, FORMATS, coco, write_set
 from rasterio.control import GroundControlPoint
 
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.labels import read_labels
+from mmdet_sar_core.labels import read_labels
 
 
 def boxes_by_image(path, images, **options):

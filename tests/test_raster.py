@@ -11,7 +11,7 @@ from rasterio.windows import Window
 
 from mmdet_sar.datasets import LoadSARRaster
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.raster import Raster
+from mmdet_sar_core.rasters.raster import Raster
 
 
 def read(source, **options):

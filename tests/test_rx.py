@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from mmdet_sar.apis import rx
 from mmdet_sar.errors import InputError
-from mmdet_sar.io import raster
-from mmdet_sar.io.raster import Raster
+from mmdet_sar_core.rasters import raster
+from mmdet_sar_core.rasters.raster import Raster
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ from pycocotools.cocoeval import COCOeval
 from ssdd_mosaic import chips, mosaic
 
 from mmdet_sar.apis import detect, find_checkpoint, find_config, load_config, load_model
-from mmdet_sar.datasets.simulation import simulate_scene
-from mmdet_sar.engine.inference import for_inference
-from mmdet_sar.io.labels import read_labels
-from mmdet_sar.io.scaling import compress
-from mmdet_sar.io.shipped_configs import WEIGHTS_DIR
+from mmdet_sar.running.devices import for_inference
+from mmdet_sar_core.files.shipped import WEIGHTS_DIR
+from mmdet_sar_core.labels import read_labels
+from mmdet_sar_core.rasters.scaling import compress
+from mmdet_sar_core.simulation.ships import simulate_scene
 
 
 def test_each_model_is_small_and_has_a_card_and_terms():

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmdet_sar.errors import InputError
-from mmdet_sar.tiling.blending import blend
-from mmdet_sar.tiling.engine import run_scenes
-from mmdet_sar.tiling.holes import fill_holes
-from mmdet_sar.tiling.merging import Boxes, merge_boxes
-from mmdet_sar.tiling.windows import Grid
+from mmdet_sar_core.boxes.detections import Boxes
+from mmdet_sar_core.rasters.holes import fill_holes
+from mmdet_sar_core.tiling.blending import blend
+from mmdet_sar_core.tiling.engine import run_scenes
+from mmdet_sar_core.tiling.merging import merge_boxes
+from mmdet_sar_core.tiling.windows import Grid
 
 
 @given(st.integers(1, 700), st.integers(1, 700), st.integers(64, 400), st.floats(0, 0.25))

@@ -15,8 +15,8 @@ from mmengine.structures import InstanceData
 from torchvision.ops import box_iou
 
 from mmdet_sar.apis import load_config, shipped_configs
-from mmdet_sar.io.labels import read_labels, write_coco
-from mmdet_sar.io.raster import Raster
+from mmdet_sar_core.labels import read_labels, write_coco
+from mmdet_sar_core.rasters.raster import Raster
 
 STOCK = [
     "faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py",

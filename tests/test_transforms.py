@@ -6,9 +6,9 @@ from mmdet.structures.bbox import HorizontalBoxes
 from scipy import ndimage
 
 from mmdet_sar.datasets import LoadSARRaster, ObjectMosaic, RandomSARRadiometry, RandomSharedLevel, ScaleSARRaster
-from mmdet_sar.datasets.speckle import speckle
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.scaling import expand
+from mmdet_sar_core.rasters.scaling import expand
+from mmdet_sar_core.simulation.speckle import speckle
 
 
 def network_input(source, units=None, **scaling):

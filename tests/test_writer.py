@@ -7,8 +7,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.windows import Window
 
 from mmdet_sar.errors import InputError
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.writer import create_raster
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.writer import create_raster
 
 
 def copy(source, target, window=None, **options):

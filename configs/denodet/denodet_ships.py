@@ -6,11 +6,10 @@ _base_ = [
     "../_base_/runtime.py",
 ]
 
-# Only its backbone and neck fit, and are taken.
-load_from = "ships-upright"
+__start = dict(type="Pretrained", checkpoint="ships-upright")
 model = dict(
-    backbone=dict(frozen_stages=-1, init_cfg=None),
-    neck=dict(type="TransDenoFPN", levels=(1, 2), out_channels=64, num_outs=5),
+    backbone=dict(frozen_stages=-1, init_cfg=dict(__start, prefix="backbone.")),
+    neck=dict(type="TransDenoFPN", levels=(1, 2), out_channels=64, num_outs=5, init_cfg=dict(__start, prefix="neck.")),
     bbox_head=dict(
         _delete_=True,
         type="OrientedSARHead",
@@ -52,14 +51,20 @@ train_dataloader = dict(
     ),
 )
 
-train_cfg = dict(max_epochs=21, val_interval=3)
+train_cfg = dict(max_epochs=18, val_interval=6)
 optim_wrapper = dict(
     optimizer=dict(type="MuonAdamW", lr=1.5e-3, weight_decay=0.05),
     paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=60),
-    dict(type="LinearLR", start_factor=1, end_factor=0.01, begin=7, end=21, convert_to_iter_based=True),
+    dict(type="LinearLR", start_factor=1, end_factor=0.01, begin=6, end=18, convert_to_iter_based=True),
 ]
 randomness = dict(diff_rank_seed=True)
+model_card = dict(
+    classes=["ship"],
+    afloat=True,
+    pixel_m=(1, 20, 100),
+    terms="Research only, as SSDD, HRSID and OpenSARShip are. Contains modified Copernicus Sentinel data.",
+)
 test_evaluator = dict(score_thr=0.5)

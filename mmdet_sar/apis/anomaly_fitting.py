@@ -11,17 +11,17 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmdet_sar.apis.batches import Report
-from mmdet_sar.apis.models import save_model
-from mmdet_sar.apis.shipped import load_config
 from mmdet_sar.compat.private_runner import private_runner
 from mmdet_sar.datasets.normal_scenes import images_to_hold_out, normal_images
 from mmdet_sar.datasets.objects import read_objects
-from mmdet_sar.engine.inference import choose_device
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.atomic import check_output
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.tiling.engine import Progress
+from mmdet_sar.running.configs import load_config
+from mmdet_sar.running.devices import choose_device
+from mmdet_sar.running.models import save_model
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.atomic import check_output
+from mmdet_sar_core.jobs.batches import Report
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.tiling.engine import Progress
 
 _MOST_BANDS = 16
 
@@ -42,8 +42,7 @@ def _read_steps(paths: Sequence[Path], bands: Sequence[int] | str | None, units:
             raster.require_data()
             if raster.count > _MOST_BANDS:
                 raise InputError(f"{path}: has {raster.count} bands; choose up to {_MOST_BANDS} with --bands")
-            eight_bit = raster.source.dtype == np.uint8
-            is_radar = not eight_bit and (raster.count < 3 or raster.known_units in ("db", "complex"))
+            eight_bit, is_radar = raster.source.dtype == np.uint8, raster.is_radar
             kinds["optical" if eight_bit else "radar" if is_radar else "peak", raster.count] = path
             if is_radar:
                 # Raises if the unit is in doubt.

@@ -9,13 +9,14 @@ from mmcv.transforms import Compose
 from mmdet.apis import inference_detector
 from mmdet.models.detectors import BaseDetector
 from mmdet.utils import get_test_pipeline_cfg
+from mmengine.registry import DefaultScope
 
-from mmdet_sar.apis.models import load_model
-from mmdet_sar.engine.gate_picture import gate_figure
-from mmdet_sar.engine.offset_picture import offset_figure
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.atomic import check_output
-from mmdet_sar.io.pictures import save_picture
+from mmdet_sar.pictures.gates import gate_figure
+from mmdet_sar.pictures.offsets import offset_figure
+from mmdet_sar.running.models import load_model
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.atomic import check_output
+from mmdet_sar_core.pictures.drawing import save_picture
 
 
 def _pipeline(model: BaseDetector, **reading: object) -> Compose:
@@ -25,7 +26,8 @@ def _pipeline(model: BaseDetector, **reading: object) -> Compose:
         raise InputError(
             f"{model.cfg.filename}: reads with {loader['type']}, which has no bands or units; use LoadSARRaster"
         )
-    return Compose([{**loader, **given}, *steps])
+    with DefaultScope.overwrite_default_scope(model.cfg.get("default_scope", "mmdet")):
+        return Compose([{**loader, **given}, *steps])
 
 
 def explain(

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from mmdet_sar.apis.anomaly_fitting import fit_anomaly
-from mmdet_sar.apis.anomaly_scoring import score_anomaly
-from mmdet_sar.apis.batches import Report
-from mmdet_sar.apis.despeckling import despeckle
-from mmdet_sar.apis.detection import detect
-from mmdet_sar.apis.detection_records import corners_of
-from mmdet_sar.datasets.simulation import simulate_scene
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.streets import draw_car, simulate_fields, simulate_street
-from mmdet_sar.datasets.terrain import land
-from mmdet_sar.io.pictures import GREEN, draw_boxes, new_figure, read_picture, save_picture, to_picture
-from mmdet_sar.io.scaling import compress
+from mmdet_sar_core.jobs.anomaly_scoring import score_anomaly
+from mmdet_sar_core.jobs.batches import Report
+from mmdet_sar_core.jobs.despeckling import despeckle
+from mmdet_sar_core.jobs.detection import detect
+from mmdet_sar_core.jobs.detection_records import turned_of
+from mmdet_sar_core.pictures.drawing import GREEN, draw_boxes, new_figure, read_picture, save_picture, to_picture
+from mmdet_sar_core.rasters.scaling import compress
+from mmdet_sar_core.simulation.ships import simulate_scene
+from mmdet_sar_core.simulation.speckle import speckle
+from mmdet_sar_core.simulation.streets import draw_car, simulate_fields, simulate_street
+from mmdet_sar_core.simulation.terrain import land
 
 _SHAPE = (384, 384)
 
@@ -45,7 +45,7 @@ def showcase(folder: Path, report: Report = print) -> Path:
         ("vehicles", street, street.copy(), cars),
     ):
         found = detect(image, folder / f"{model}.csv", model=model, units="amplitude", report=_quiet)
-        draw_boxes(picture, corners_of(found), GREEN)
+        draw_boxes(picture, turned_of(found), GREEN)
         show(picture, f"detect: {len(found)} boxes for {len(truth)} {model}")
 
     noisy = land(rng, _SHAPE) * speckle(rng, _SHAPE, 1, 0.6)

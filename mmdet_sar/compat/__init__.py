@@ -1,4 +1,8 @@
-"""Adapts mmcv, mmengine and mmdet to today's torch. Nothing else in the package patches them."""
+"""Adapts mmcv, mmengine and mmdet to today's torch. Nothing else in the package patches them.
+
+On import it only supplies missing kernels, and makes calls work that would fail. ``safeguards`` holds the rest,
+which lasts as long as one of our own commands.
+"""
 
 from mmdet_sar.compat.stack import check_stack
 

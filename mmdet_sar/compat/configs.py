@@ -7,7 +7,7 @@ from typing import Any, Callable
 from mmengine.config import Config
 
 from mmdet_sar.compat.patching import wrap
-from mmdet_sar.io.shipped_configs import PREFIX, config_file
+from mmdet_sar_core.files.shipped import PREFIX, config_file
 
 
 def _find_base(original: Callable[..., Any], base: str, filename: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.machinery
+import importlib.util
 import os
 import sys
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from torch import Tensor
 from mmdet_sar.compat import substitutes
 from mmdet_sar.compat.patching import wrap
 from mmdet_sar.compat.substitutes import MissingKernelError
-from mmdet_sar.errors import InputError
+from mmdet_sar_core.errors import InputError, StackError
 
 SETTING = "MMDET_SAR_OPS"
 
@@ -86,10 +87,18 @@ def _with_substitute(operator: str, substitute: Callable[..., Tensor]) -> Callab
 def install() -> None:
     try:
         extension = importlib.import_module("mmcv._ext")
-    except ImportError:
+    except ImportError as error:
+        if importlib.util.find_spec("mmcv._ext") is not None:
+            raise StackError(
+                f"mmcv's compiled kernels do not load ({error}), as happens when torch is not the one that they were "
+                "built for. Fix: install that torch, or pip uninstall -y mmcv && pip install mmcv-lite==2.1.0"
+            ) from error
         extension = sys.modules["mmcv._ext"] = _AbsentExtension("mmcv._ext")
         # No loader: mmengine and mmcv then still report that there are no compiled operators.
         extension.__spec__ = importlib.machinery.ModuleSpec("mmcv._ext", None)
+        vars(extension)["softnms"] = substitutes.soft_nms
+        attention = importlib.import_module("mmcv.ops.multi_scale_deform_attn")
+        attention.MultiScaleDeformableAttnFunction.apply = staticmethod(substitutes.deformable_attention)
     # mmcv's Python around nms filters and sorts, so only the kernel beneath it is replaced.
     vars(extension)["nms"] = partial(_with_substitute("nms", substitutes.nms), extension.nms)
     for (module, name), substitute in _FUNCTIONS.items():

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from typing import Any, Callable
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator
+from unittest import mock
 
 _PATCHED_PACKAGES = ("mmengine", "mmcv", "mmdet")
 
@@ -33,3 +35,11 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         setattr(owner, name, staticmethod(patched))
     else:
         setattr(owner, name, patched)
+
+
+@contextmanager
+def wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """As :func:`wrap`, for the length of a block, and only in ``owner`` itself."""
+    original = getattr(owner, name)
+    with mock.patch.object(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs)):
+        yield

@@ -1,12 +1,14 @@
-"""Pretrained backbones: the ``hf://`` scheme, stems for any number of bands, and no silent misses."""
+"""Pretrained backbones: the ``hf://`` scheme, stems for any number of bands, and no silent misses.
+
+A model that names nothing of ours is initialised as mmengine would.
+"""
 
 from __future__ import annotations
 
+import math
 from contextlib import contextmanager, nullcontext
 from typing import Any, Callable, ContextManager, Iterator
 
-import torch
-from mmdet.models.detectors import BaseDetector
 from mmengine.logging import print_log
 from mmengine.model import BaseModule
 from mmengine.model.weight_init import PretrainedInit
@@ -15,7 +17,8 @@ from torch import Tensor, nn
 
 from mmdet_sar.compat.checkpoints import load_from_local_or_safetensors
 from mmdet_sar.compat.patching import wrap
-from mmdet_sar.errors import InputError
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.shipped import find_checkpoint
 
 SCHEME = "hf://"
 
@@ -63,13 +66,24 @@ def _pretrained_weights(module: nn.Module) -> dict[str, Tensor]:
     }
 
 
+def _is_ours(module: nn.Module, checkpoint: str) -> bool:
+    named = checkpoint.startswith(SCHEME) or find_checkpoint(checkpoint) != checkpoint
+    return named or any(type(part).__module__.startswith("mmdet_sar.") for part in module.modules())
+
+
 @contextmanager
 def _must_load(module: nn.Module, checkpoint: str) -> Iterator[None]:
-    """Judge by what changed, so that backbones with their own loading code are covered too."""
-    before = {name: weight.detach().flatten()[:16].clone() for name, weight in _pretrained_weights(module).items()}
-    yield
-    after = _pretrained_weights(module)
-    missed = [name for name in before if torch.equal(before[name], after[name].flatten()[:16])]
+    """Mark each weight and see which marks are gone, so that backbones with their own loading code are covered too."""
+    before = {name: weight.data[(0,) * weight.ndim].clone() for name, weight in _pretrained_weights(module).items()}
+    for weight in _pretrained_weights(module).values():
+        weight.data[(0,) * weight.ndim] = math.nan
+    try:
+        yield
+    finally:
+        after = _pretrained_weights(module)
+        missed = [name for name, weight in after.items() if weight.data[(0,) * weight.ndim].isnan()]
+        for name in missed:
+            after[name].data[(0,) * after[name].ndim] = before[name]
     # Existing projects load part of a backbone from their own files on purpose.
     if len(missed) > (0 if checkpoint.startswith(SCHEME) else 0.9 * len(before)):
         raise InputError(
@@ -79,6 +93,8 @@ def _must_load(module: nn.Module, checkpoint: str) -> Iterator[None]:
 
 
 def _initialise(original: Callable[..., None], initialiser: PretrainedInit, module: nn.Module) -> None:
+    if not _is_ours(module, str(initialiser.checkpoint)):
+        return original(initialiser, module)
     handle = module._register_load_state_dict_pre_hook(_fit_to_module, with_module=True)
     try:
         with _must_load(module, str(initialiser.checkpoint)):
@@ -93,15 +109,9 @@ def must_load_backbone(detector: BaseModule) -> ContextManager[None]:
     init_cfg = getattr(backbone, "init_cfg", None)
     checkpoint = init_cfg.get("checkpoint") if isinstance(init_cfg, dict) else None
     pending = checkpoint and not detector.is_init and not getattr(backbone, "is_init", False)
-    return _must_load(backbone, str(checkpoint)) if pending else nullcontext()
-
-
-def _initialise_detector(original: Callable[..., None], detector: BaseDetector) -> None:
-    with must_load_backbone(detector):
-        original(detector)
+    return _must_load(backbone, str(checkpoint)) if pending and _is_ours(detector, str(checkpoint)) else nullcontext()
 
 
 def install() -> None:
     CheckpointLoader.register_scheme(SCHEME, load_from_huggingface, force=True)
     wrap(PretrainedInit, "__call__", _initialise)
-    wrap(BaseDetector, "init_weights", _initialise_detector)

@@ -1,4 +1,4 @@
-"""A ``Runner`` inside a library call. mmengine keeps its device, logger and visualizer in globals."""
+"""A ``Runner`` inside a library call. mmengine keeps its device, scope, logger and visualizer in globals."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ import torch
 from mmengine.config import Config
 from mmengine.device import utils
 from mmengine.logging import MessageHub, MMLogger
+from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
+
+from mmdet_sar.compat.safeguards import safeguards
 
 
 @contextmanager
@@ -18,11 +21,11 @@ def private_runner(cfg: Config, device: torch.device) -> Iterator[Runner]:
     """Yield a quiet runner on ``device``, and leave the caller's own logger and visualizer as they were."""
     name = str(cfg.work_dir)
     cfg.update(experiment_name="private", log_level="ERROR", visualizer={"type": "Visualizer", "name": name})
-    known = {kind: set(kind._instance_dict) for kind in (MessageHub, MMLogger, Visualizer)}
+    known = {kind: set(kind._instance_dict) for kind in (DefaultScope, MessageHub, MMLogger, Visualizer)}
     usual, utils.DEVICE = utils.DEVICE, device.type
     try:
         # A negative index changes nothing.
-        with torch.cuda.device(-1 if device.index is None or device.type != "cuda" else device.index):
+        with torch.cuda.device(-1 if device.index is None or device.type != "cuda" else device.index), safeguards():
             yield Runner.from_cfg(cfg)
     finally:
         utils.DEVICE = usual

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
+from mmengine.optim.scheduler import OneCycleParamScheduler
 
 PROTECTED = torch.torch_version.TorchVersion(torch.__version__) >= "2.6"
 """Whether torch loads only weights by default."""
@@ -19,9 +20,15 @@ _SYNTAX_NODES = (ast.expr_context, ast.UnaryOp, ast.USub)
 _REFUSAL = "raise ValueError('The config stored in this checkpoint is code, not data. Pass a config file instead.')"
 
 
-def _history_statistic(owner: Any, name: str) -> Any:
+_METHODS = {
+    HistoryBuffer: ("min", "max", "mean", "current"),
+    OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
+}
+
+
+def _known_method(owner: Any, name: str) -> Any:
     """Stand in for ``getattr``, through which a checkpoint could reach any function."""
-    if owner is not HistoryBuffer or name not in ("min", "max", "mean", "current"):
+    if not isinstance(owner, type) or name not in _METHODS.get(owner, ()):
         raise pickle.UnpicklingError(f"GLOBAL getattr({name!r})")
     return getattr(owner, name)
 
@@ -39,9 +46,10 @@ def allow_mmengine_objects() -> None:
             np.ndarray,
             np.dtype,
             bytes,
-            HistoryBuffer,
+            *_METHODS,
+            torch.torch_version.TorchVersion,
             ConfigDict,
-            (_history_statistic, "builtins.getattr"),
+            (_known_method, "builtins.getattr"),
         ]
     )
 

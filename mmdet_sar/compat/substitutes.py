@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.modules.utils import _pair
 
 from mmdet_sar import ops
+from mmdet_sar.ops.deform_conv import output_size
 
 
 class MissingKernelError(NotImplementedError):
@@ -18,13 +19,50 @@ class MissingKernelError(NotImplementedError):
     def __init__(self, operator: str) -> None:
         super().__init__(
             f"mmcv's operator {operator} needs compiled kernels, which this mmcv lacks and mmdet-sar does not supply. "
-            "Fix: pip uninstall -y mmcv-lite && pip install --no-build-isolation mmcv==2.1.0"
+            "mmcv 2.1 does not build on current torch, so make a second environment with it ready built. Fix: "
+            "micromamba create -n mmdet -c conda-forge python=3.10 mmdet=3.3.0 'mmcv=2.1.0=cpu*' torchvision "
+            "'numpy<2' 'setuptools<80' pip, and install mmdet-sar there with no extra"
         )
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
     grown = boxes.float() + boxes.new_tensor([0, 0, offset, offset])
     return torchvision.ops.nms(grown, scores.float(), iou_threshold)
+
+
+def soft_nms(
+    boxes: Tensor,
+    scores: Tensor,
+    dets: Tensor,
+    iou_threshold: float,
+    sigma: float,
+    min_score: float,
+    method: int,
+    offset: int,
+) -> Tensor:
+    """Fill ``dets`` with boxes and their lowered scores, and return their indices. Methods: naive, linear, Gaussian."""
+    grown, kept = (boxes + boxes.new_tensor([0, 0, offset, offset])).detach(), []
+    left, scores = torch.arange(len(boxes)), scores.detach().clone()
+    while len(left):
+        best = left[scores[left].argmax()]
+        kept.append(int(best))
+        left = left[left != best]
+        iou = torchvision.ops.box_iou(grown[best, None], grown[left])[0]
+        scores[left] *= (
+            torch.exp(-iou * iou / sigma) if method == 2 else torch.where(iou < iou_threshold, 1, (1 - iou) * method)
+        )
+        left = left[scores[left] >= min_score]
+    order = torch.tensor(kept, dtype=torch.long)
+    dets[: len(order)] = torch.column_stack([boxes, scores])[order]
+    return order
+
+
+def deformable_attention(
+    value: Tensor, shapes: Tensor, starts: Tensor, places: Tensor, weights: Tensor, step: Any
+) -> Tensor:
+    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+
+    return multi_scale_deformable_attn_pytorch(value, shapes, places, weights)
 
 
 def deform_conv2d(
@@ -44,6 +82,13 @@ def modulated_deform_conv2d(
     dilation: Any = 1,
     *implied: Any,
 ) -> Tensor:
+    size = output_size(x, weight, stride, padding, dilation)
+    if offset.shape[2] * offset.shape[3] > size[0] * size[1]:
+        # mmcv reads each image's first values as if the map had the output's size, and DyHead relies on it.
+        offset, mask = (
+            each.flatten(1)[:, : each.shape[1] * size[0] * size[1]].reshape(*each.shape[:2], *size)
+            for each in (offset, mask)
+        )
     return ops.deform_conv2d(x, offset, weight, bias, stride, padding, dilation, mask)
 
 

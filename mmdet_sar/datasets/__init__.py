@@ -5,6 +5,7 @@ from mmdet_sar.datasets.detection import SARDetDataset
 from mmdet_sar.datasets.normal_scenes import SceneAnomalyDataset
 from mmdet_sar.datasets.transforms import (
     AddSARSpeckle,
+    DespeckleSARRaster,
     GreyToAmplitude,
     LoadSAROutlines,
     LoadSARRaster,
@@ -23,6 +24,7 @@ from mmdet_sar.datasets.transforms import (
 __all__ = [
     "AISChipDataset",
     "AddSARSpeckle",
+    "DespeckleSARRaster",
     "GreyToAmplitude",
     "LoadSAROutlines",
     "LoadSARRaster",

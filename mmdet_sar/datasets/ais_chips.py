@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.labels.files import number, read_text
-from mmdet_sar.io.outlines import envelope, rectangle, rotation
-from mmdet_sar.io.sources import open_source
+from mmdet_sar.datasets.detection import ScoredDetDataset
+from mmdet_sar_core.boxes.outlines import envelope, rectangle, rotation
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.text import number, read_text
+from mmdet_sar_core.rasters.opening import open_source
 
 _COLUMNS = ("length_m", "width_m", "x1", "y1", "x2", "y2")
 # How much longer and wider than its hull a ship looks, in pixels.
@@ -35,13 +35,13 @@ def _instance(length: float, width: float, ends: np.ndarray) -> dict:
         "bbox_label": 0,
         "ignore_flag": 0,
         "outline": outline,
-        "corners": rectangle(x, y, *seen, angle),
+        "corners": rectangle(x, y, seen[0], seen[1], angle),
         "hull": rectangle(x, y, length, width, angle),
     }
 
 
 @DATASETS.register_module()
-class AISChipDataset(BaseDetDataset):
+class AISChipDataset(ScoredDetDataset):
     """One ship a chip, and one sample for each polarisation.
 
     ``ann_file`` is a CSV of ``file``, ``length_m``, ``width_m``, and the pixel indices ``x1``, ``y1``, ``x2`` and

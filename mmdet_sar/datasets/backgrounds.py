@@ -6,17 +6,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.inputs import images_in
-from mmdet_sar.io.labels.files import image_size
-from mmdet_sar.tiling.windows import tile_windows
+from mmdet_sar.datasets.detection import ScoredDetDataset
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import images_in
+from mmdet_sar_core.rasters.opening import image_size
+from mmdet_sar_core.tiling.windows import tile_windows
 
 
 @DATASETS.register_module()
-class SARBackgroundDataset(BaseDetDataset):
+class SARBackgroundDataset(ScoredDetDataset):
     """Tiles of the images under ``data_root``. They need no labels, and ``LoadSARRaster`` reads them.
 
     Args:

@@ -8,9 +8,9 @@ from typing import Any, Mapping, Sequence
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmdet_sar.datasets.splits import shuffled
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.inputs import images_in
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import images_in
+from mmdet_sar_core.labels.splits import shuffled
 
 
 @DATASETS.register_module()

@@ -12,19 +12,33 @@ from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 from mmengine.logging import print_log
 
-from mmdet_sar.datasets.splits import copies_among, holdout_part
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.labels import LabelledImage, match_classes, read_class_file, read_labels
-from mmdet_sar.io.labels.files import ImageFolder, image_size
-from mmdet_sar.io.labels.reader import listed_images
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import ImageFolder
+from mmdet_sar_core.labels import LabelledImage, match_classes, read_class_file, read_labels
+from mmdet_sar_core.labels.reader import listed_images
+from mmdet_sar_core.labels.splits import copies_among, holdout_part
+from mmdet_sar_core.rasters.opening import image_size
 
 
 def _warn(message: str) -> None:
     print_log(message, "current", logging.WARNING)
 
 
+class ScoredDetDataset(BaseDetDataset):
+    """A dataset whose test samples carry their labels."""
+
+    def prepare_data(self, idx: int) -> Any:
+        packed = super().prepare_data(idx)
+        samples = packed.get("data_samples", []) if self.test_mode and isinstance(packed, dict) else []
+        # Test-time augmentation makes a list.
+        for sample in samples if isinstance(samples, list) else [samples]:
+            # The metric reads these, so that no order of transforms can move the truth.
+            sample.set_metainfo({"instances": self.get_data_info(idx)["instances"]})
+        return packed
+
+
 @DATASETS.register_module()
-class SARDetDataset(BaseDetDataset):
+class SARDetDataset(ScoredDetDataset):
     """Images under ``data_prefix["img"]`` with the labels in ``ann_file``, a file or a folder.
 
     Classes are matched by name to ``metainfo["classes"]``. Images with no objects are kept unless
@@ -110,12 +124,12 @@ class SARDetDataset(BaseDetDataset):
                 if fault:
                     dropped.append(box.problem(fault))
                     continue
-                area = box.area or (box.x2 - box.x1) * (box.y2 - box.y1)
+                area = (box.x2 - box.x1) * (box.y2 - box.y1) if box.area is None else box.area
                 instances.append(
                     {
                         "bbox": list(box[:4]),
                         "bbox_label": label_of[box.name],
-                        "ignore_flag": int(box.ignore),
+                        "ignore_flag": int(box.ignore and not (box.scored and self.test_mode)),
                         "area": area,
                     }
                 )
@@ -142,12 +156,3 @@ class SARDetDataset(BaseDetDataset):
             if min(info["width"], info["height"]) >= rules.get("min_size", 0)
             and (info["instances"] or not rules.get("filter_empty_gt"))
         ]
-
-    def prepare_data(self, idx: int) -> Any:
-        packed = super().prepare_data(idx)
-        samples = packed.get("data_samples", []) if self.test_mode and isinstance(packed, dict) else []
-        # Test-time augmentation makes a list.
-        for sample in samples if isinstance(samples, list) else [samples]:
-            # The metric reads these, so that no order of transforms can move the truth.
-            sample.set_metainfo({"instances": self.get_data_info(idx)["instances"]})
-        return packed

@@ -10,15 +10,13 @@ from typing import Any
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmdet_sar.datasets.splits import shuffled
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.inputs import images_in
-from mmdet_sar.io.labels.files import ImageFolder, image_size
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.tiling.windows import tile_windows
-
-PIECE = 256
-"""Images of more than twice this side are cut into pieces of it."""
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import ImageFolder, images_in
+from mmdet_sar_core.jobs.anomaly_scoring import PIECE
+from mmdet_sar_core.labels.splits import shuffled
+from mmdet_sar_core.rasters.opening import image_size
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.tiling.windows import tile_windows
 
 _FEWEST_TO_LEARN = 4
 _HELD_OUT_SHARE = 0.2

@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmdet_sar.datasets.simulation import hull
-from mmdet_sar.datasets.terrain import smooth_field
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.inputs import images_in
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.scaling import scale_optical
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import images_in
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.scaling import scale_optical
+from mmdet_sar_core.simulation.ships import hull
+from mmdet_sar_core.simulation.terrain import smooth_field
 
 _SIDE = 64
 

@@ -15,6 +15,9 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import Tensor
 
+from mmdet_sar.ops.depthwise import is_strided_depthwise, strided_depthwise
+from mmdet_sar.running.devices import cpu_has_bf16, in_precision
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
@@ -30,16 +33,6 @@ def keep_freed_memory() -> None:
 
 def bare_model(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
-
-
-def cpu_has_bf16() -> bool:
-    """Without these instructions torch emulates bfloat16, far slower than float32."""
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
-
-
-def in_precision(device: str, dtype: torch.dtype, forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
-    with torch.autocast(device, dtype):
-        return tuple(x.float() for x in forward(*args))
 
 
 def _trained_in_bf16(forward: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
@@ -69,6 +62,8 @@ class FastCPUTrainingHook(Hook):
             return
         self.before_test(runner)
         model = bare_model(runner)
+        for layer in filter(is_strided_depthwise, model.modules()):
+            layer.forward = partial(strided_depthwise, layer)
         if self.bf16:
             model.extract_feat = partial(_trained_in_bf16, model.extract_feat)
             head: Any = getattr(model, "bbox_head", None)

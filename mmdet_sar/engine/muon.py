@@ -8,7 +8,7 @@ import torch
 from mmdet.registry import OPTIMIZERS
 from torch import Tensor
 
-from mmdet_sar.engine.fast_training import cpu_has_bf16
+from mmdet_sar.running.devices import cpu_has_bf16
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:

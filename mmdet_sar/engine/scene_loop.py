@@ -8,15 +8,14 @@ from typing import Any
 
 import torch
 from mmdet.registry import LOOPS
-from mmdet.utils import get_test_pipeline_cfg
 from mmengine.runner import Runner, TestLoop
 from mmengine.structures import InstanceData
 
 from mmdet_sar.engine.fast_training import bare_model
-from mmdet_sar.engine.inference import for_inference
-from mmdet_sar.engine.scene_detection import DetectionJob, TileDetector, lift_caps
-from mmdet_sar.io.overviews import overview
-from mmdet_sar.tiling.engine import run_scene
+from mmdet_sar.running.predictors import TorchDetector
+from mmdet_sar_core.jobs.scene_detection import DetectionJob, TileDetector
+from mmdet_sar_core.pictures.overviews import overview
+from mmdet_sar_core.tiling.engine import run_scene
 
 
 def _read_no_pixels(dataset: dict) -> None:
@@ -31,7 +30,7 @@ class SceneTestLoop(TestLoop):
     """Use as ``test_cfg``, with a ``SARDetDataset``. ``tile`` and ``scale`` are those of ``detect``."""
 
     def __init__(
-        self, runner: Runner, dataloader: dict, evaluator: Any, tile: int | None = None, scale: float = 1.0
+        self, runner: Runner, dataloader: dict, evaluator: Any, tile: int | None = None, scale: float | None = None
     ) -> None:
         dataloader = copy.deepcopy(dataloader)
         _read_no_pixels(dataloader["dataset"])
@@ -41,10 +40,9 @@ class SceneTestLoop(TestLoop):
     @cached_property
     def detector(self) -> TileDetector:
         """Made at first use, when the checkpoint has been loaded."""
-        model = bare_model(self.runner)
-        model = for_inference(copy.deepcopy(model), next(model.parameters()).device)
-        lift_caps(model, 1.0)
-        return TileDetector(model, get_test_pipeline_cfg(self.runner.cfg), self.tile, self.scale)
+        model = copy.deepcopy(bare_model(self.runner))
+        model.cfg, model.dataset_meta = self.runner.cfg, self.dataloader.dataset.metainfo
+        return TileDetector(TorchDetector(model, next(model.parameters()).device), self.tile, self.scale)
 
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook("before_test_iter", batch_idx=idx, data_batch=data_batch)
@@ -52,14 +50,14 @@ class SceneTestLoop(TestLoop):
         for sample in samples:
             with self.detector.open(sample.img_path) as raster:
                 boxes = run_scene(
-                    DetectionJob(self.detector, raster), self.detector.compute, self.detector.device, None
+                    DetectionJob(self.detector, raster), self.detector.compute, self.detector.predictor.on_gpu, None
                 )
                 sample.set_metainfo({"ori_shape": (raster.height, raster.width)})
                 if any(getattr(hook, "draw", False) for hook in self.runner.hooks):
                     scaled, factor = overview(raster, 4096)
                     data_batch["inputs"].append(torch.from_numpy(scaled).permute(2, 0, 1))
                     sample.set_metainfo({"scale_factor": (1 / factor, 1 / factor)})
-            corners, scores, labels = map(torch.from_numpy, boxes)
-            sample.pred_instances = InstanceData(bboxes=corners, scores=scores, labels=labels)
+            upright, scores, labels, corners, _ = map(torch.from_numpy, boxes)
+            sample.pred_instances = InstanceData(bboxes=upright, scores=scores, labels=labels, corners=corners)
         self.evaluator.process(data_samples=samples, data_batch=data_batch)
         self.runner.call_hook("after_test_iter", batch_idx=idx, data_batch=data_batch, outputs=samples)

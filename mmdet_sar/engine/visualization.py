@@ -15,7 +15,16 @@ from torch import Tensor
 
 from mmdet_sar.evaluation.detection_metric import scored_image
 from mmdet_sar.evaluation.matching import match
-from mmdet_sar.io.pictures import GREEN, RED, YELLOW, draw_boxes, heat_overlay, save_picture, sheet, to_picture
+from mmdet_sar_core.pictures.drawing import (
+    GREEN,
+    RED,
+    YELLOW,
+    draw_boxes,
+    heat_overlay,
+    save_picture,
+    sheet,
+    to_picture,
+)
 
 
 @HOOKS.register_module()
@@ -61,13 +70,14 @@ class SARVisualizationHook(DetVisualizationHook):
         classes = (self._visualizer.dataset_meta or {}).get("classes", ())
         names = [f"{name if name.isascii() else index} " for index, name in enumerate(classes)]
         draw_boxes(picture, image.true_boxes[matches.missed], RED)
+        boxes = image.boxes if image.corners is None else image.corners
         for chosen, colour in ((matches.wrong, YELLOW), (matches.right, GREEN)):
             captions = [
                 f"{names[label] if len(names) > max(label, 1) else ''}{score:.2f}"
                 for label, score in zip(image.labels[chosen], image.scores[chosen])
             ]
             # In a crowd, captions would hide the objects.
-            draw_boxes(picture, image.boxes[chosen], colour, captions if len(captions) <= 20 else ())
+            draw_boxes(picture, boxes[chosen], colour, captions if len(captions) <= 20 else ())
         return picture
 
 

@@ -10,7 +10,7 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
 from mmdet_sar.evaluation.figures import save_beside_log
-from mmdet_sar.io.pictures import new_figure
+from mmdet_sar_core.pictures.drawing import new_figure
 
 
 @dataclass

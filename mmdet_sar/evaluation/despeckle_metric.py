@@ -8,8 +8,8 @@ import numpy as np
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
-from mmdet_sar.datasets.flat_regions import flat_regions
-from mmdet_sar.errors import InputError
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.rasters.flat_regions import flat_regions
 
 
 def reference_scores(despeckled: np.ndarray, clean: np.ndarray) -> dict[str, float]:

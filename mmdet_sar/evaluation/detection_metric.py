@@ -12,22 +12,25 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
-from mmdet_sar.errors import InputError
 from mmdet_sar.evaluation.coco_ap import ScoredImage, coco_precision
 from mmdet_sar.evaluation.figures import save_beside_log
 from mmdet_sar.evaluation.matching import Curve, match
-from mmdet_sar.io.labels.files import read_names, stem_of
-from mmdet_sar.io.pictures import new_figure
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.files.listing import stem_of
+from mmdet_sar_core.files.text import read_image_names
+from mmdet_sar_core.pictures.drawing import new_figure
 
 
 def scored_image(sample: Mapping[str, Any]) -> ScoredImage:
     """Take truth and detections from a ``DetDataSample`` as a dictionary."""
-    areas = None
+    areas = corners = None
     if "instances" in sample:
         instances = sample["instances"]
         boxes, labels, ignored = ([each[key] for each in instances] for key in ("bbox", "bbox_label", "ignore_flag"))
         if all("area" in each for each in instances):
             areas = np.array([each["area"] for each in instances])
+        if any("corners" in each for each in instances):
+            corners = np.array([each.get("corners", np.full((4, 2), np.nan)) for each in instances])
     elif "bboxes" in sample.get("gt_instances", {}):
         parts = [part for part in (sample["gt_instances"], sample.get("ignored_instances", {})) if "bboxes" in part]
         boxes = [box for part in parts for box in getattr(part["bboxes"], "tensor", part["bboxes"]).tolist()]
@@ -45,12 +48,14 @@ def scored_image(sample: Mapping[str, Any]) -> ScoredImage:
         found["labels"].cpu().numpy(),
         found["scores"].float().cpu().numpy(),
         areas,
+        corners,
+        found["corners"].double().cpu().numpy() if "corners" in found else None,
     )
 
 
 def _membership(name: str, rule: str | Mapping[str, Any]) -> Callable[[ScoredImage], bool]:
     if isinstance(rule, str):
-        stems = {stem_of(line) for line in read_names(Path(rule))}
+        stems = {stem_of(line) for line in read_image_names(Path(rule))}
         return lambda image: stem_of(image.name) in stems
     if not set(rule) <= {"include", "min_objects", "max_objects"}:
         raise InputError(f"the subset {name} has {list(rule)}; use a file, or include, min_objects and max_objects")
@@ -63,6 +68,8 @@ def _membership(name: str, rule: str | Mapping[str, Any]) -> Callable[[ScoredIma
 @METRICS.register_module()
 class SARDetMetric(BaseMetric):
     """COCO AP with no cap on detections, and precision, recall and F1 at one IoU and score.
+
+    Where the labels have turned boxes or outlines, AP is also given by the overlap of turned boxes.
 
     Args:
         iou_thr: IoU of a right detection, for precision, recall and F1.
@@ -125,6 +132,9 @@ class SARDetMetric(BaseMetric):
         if in_detail:
             for area, size in enumerate(("small", "medium", "large"), 1):
                 parts[f"AP_{size}@0.50-0.95"] = precision[..., area]
+        if any(image.true_corners is not None for image in images):
+            turned = coco_precision(images, classes, turned=True)[..., 0]
+            parts.update({"oriented_AP@0.50-0.95": turned, "oriented_AP@0.50": turned[0]})
         if self.classwise:
             for label, name in zip(range(classes), (self.dataset_meta or {}).get("classes", range(classes))):
                 parts[f"{name}/AP@0.50-0.95"] = precision[:, :, label, 0]

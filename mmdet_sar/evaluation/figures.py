@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mmengine.logging import MMLogger, print_log
 
-from mmdet_sar.io.pictures import save_picture
+from mmdet_sar_core.pictures.drawing import save_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -75,7 +75,8 @@ class _SampleAndMultiply(torch.autograd.Function):
                 parts = [None if t is None else t[chunk].detach().requires_grad_() for t in placement]
                 index, weight = ctx.geometry.taps(chunk, *parts)
                 # Only the band of rows that this chunk touches, or each chunk would clear a whole map.
-                band = slice(int(index.min()), int(index.max()) + 1)
+                # A GPU has few chunks, and would have to stop to tell the band.
+                band = slice(int(index.min()), int(index.max()) + 1) if index.device.type == "cpu" else slice(0, None)
                 rows = table[band].detach().requires_grad_(table_grad is not None)
                 samples = _by_group(weighted_gather(rows, index - band.start, weight), kernel, placement[0].shape[1])
             if kernel_grad is not None:
@@ -87,6 +88,11 @@ class _SampleAndMultiply(torch.autograd.Function):
                 if grad is not None and part is not None:
                     grad[chunk] = part.grad
         return (*grads, None)
+
+
+def output_size(x: Tensor, weight: Tensor, stride: Any, padding: Any, dilation: Any) -> list[int]:
+    axes = zip(x.shape[2:], weight.shape[2:], _pair(stride), _pair(padding), _pair(dilation))
+    return [(side + 2 * pad - gap * (reach - 1) - 1) // step + 1 for side, reach, step, pad, gap in axes]
 
 
 def deform_conv2d(
@@ -111,7 +117,7 @@ def deform_conv2d(
     points = kernel_size[0] * kernel_size[1]
     groups, deform_groups = channels // group_channels, max(offset.shape[1] // (2 * points), 1)
     axes = list(zip((height, width), kernel_size, _pair(stride), _pair(padding), _pair(dilation)))
-    size = [(side + 2 * pad - gap * (reach - 1) - 1) // step + 1 for side, reach, step, pad, gap in axes]
+    size = output_size(x, weight, stride, padding, dilation)
     expected = (batch, 2 * points * deform_groups, *size)
     if offset.shape != expected or channels % group_channels or channels % deform_groups:
         raise ValueError(

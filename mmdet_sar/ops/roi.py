@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import torch
 from torch import Tensor
 from torch.nn.modules.utils import _pair
@@ -21,13 +23,31 @@ def _bin_taps(start: Tensor, length: Tensor, samples: int, size: int) -> Tap:
     index = torch.cat([tap.pixel for tap in taps], -1)
     weight = torch.cat([tap.weight * share for tap in taps], -1)
 
-    # Neighbouring samples share pixels, which then need reading only once.
+    # Neighbouring samples share pixels, which then need reading only once. A GPU would stop to count them.
+    if index.device.type != "cpu":
+        return Tap(index, weight)
     first = index.amin(-1, keepdim=True)
     span = int((index - first).max()) + 1
     if span >= index.shape[-1]:
         return Tap(index, weight)
     merged = weight.new_zeros(*index.shape[:-1], span).scatter_add(-1, index - first, weight)
     return Tap((first + torch.arange(span, device=first.device)).clamp(max=size - 1), merged)
+
+
+def _gather_adaptively(table: Tensor, bins: Tensor, taps: Callable[..., tuple[Tensor, Tensor]], count: int) -> Tensor:
+    """Pool RoIs of ``count`` bins with a sample for each pixel. Only this way has to ask a GPU for the RoIs' sizes."""
+    samples = bins.nan_to_num(0, 0, 0).ceil().clamp(min=0).long()
+    # RoIs with as many samples are laid out together; one gather then serves all of them.
+    kinds = (samples[:, 0] << 32 | samples[:, 1]).cpu()
+    runs: dict[int, tuple[Tensor, Tensor]] = {}
+    for kind in kinds.unique().tolist():
+        chosen = (kinds == kind).nonzero()[:, 0]
+        index, weight = taps(chosen.to(table.device), kind >> 32, kind & (2**32 - 1))
+        runs.update(zip(chosen.tolist(), zip(index.unbind(), weight.unbind())))
+    # Back in the RoIs' order before the gather: the taps are far smaller than its result.
+    indices, weights = zip(*(runs[roi] for roi in range(len(bins))))
+    length = torch.tensor([len(index) // count for index in indices]).repeat_interleave(count).to(table.device)
+    return weighted_gather(table, torch.cat(indices), torch.cat(weights), length.cumsum(0) - length)
 
 
 def roi_align(
@@ -63,26 +83,19 @@ def roi_align(
     if shift is not None:
         moved = shift * extent[:, :, None, None]
         left, top = left + moved[:, 0], top + moved[:, 1]
-    samples = (
-        torch.full_like(bins, sampling_ratio) if sampling_ratio > 0 else bins.nan_to_num(0, 0, 0).ceil().clamp(min=0)
-    )
 
-    # RoIs with as many samples are laid out together; one gather then serves all of them.
-    kinds = samples[:, 0].long() << 32 | samples[:, 1].long()
-    runs: dict[int, tuple[Tensor, Tensor]] = {}
-    for kind in kinds.unique().tolist():
-        chosen = (kinds == kind).nonzero()[:, 0]
-        across = _bin_taps(left[chosen], bins[chosen, 0], kind >> 32, width)
-        down = _bin_taps(top[chosen], bins[chosen, 1], kind & (2**32 - 1), height)
+    def taps(chosen: Tensor | slice, across_count: int, down_count: int) -> tuple[Tensor, Tensor]:
+        across = _bin_taps(left[chosen], bins[chosen, 0], across_count, width)
+        down = _bin_taps(top[chosen], bins[chosen, 1], down_count, height)
         row_start = (rois[chosen, 0].long()[:, None, None, None] * height + down.pixel) * width
         index = (row_start[..., None] + across.pixel[..., None, :]).flatten(1)
-        weight = (down.weight[..., None] * across.weight[..., None, :]).flatten(1)
-        runs.update(zip(chosen.tolist(), zip(index.unbind(), weight.unbind())))
-    # Back in the RoIs' order before the gather: the taps are far smaller than its result.
-    indices, weights = zip(*(runs[roi] for roi in range(len(rois))))
-    length = torch.tensor([len(index) // (rows * columns) for index in indices], device=x.device)
-    length = length.repeat_interleave(rows * columns)
-    pooled = weighted_gather(table, torch.cat(indices), torch.cat(weights), length.cumsum(0) - length)
+        return index, (down.weight[..., None] * across.weight[..., None, :]).flatten(1)
+
+    if sampling_ratio > 0:
+        index, weight = (each.view(len(rois) * rows * columns, -1) for each in taps(slice(None), *[sampling_ratio] * 2))
+        pooled = weighted_gather(table, index, weight)
+    else:
+        pooled = _gather_adaptively(table, bins, taps, rows * columns)
     pooled = pooled.view(-1, rows, columns, channels)
     return in_layout_of(pooled.permute(0, 3, 1, 2), x).to(x.dtype)
 

@@ -42,7 +42,8 @@ def linear_taps(position: Tensor, size: int) -> tuple[Tap, Tap]:
     # A NaN position keeps its NaN weight, but must not become a wild index.
     before = before.nan_to_num()
     taps = []
-    for pixel, weight in ((before, 1 - fraction), (before + 1, fraction)):
+    # At −1 exactly, where every zero offset at a padded edge lies, mmcv gives the position no gradient.
+    for pixel, weight in ((before, 1 - fraction), (before + 1, fraction * (position > -1))):
         inside = pixel.clamp(0, size - 1)
         taps.append(Tap(inside.long(), weight * (inside == pixel)))
     return taps[0], taps[1]

@@ -60,8 +60,8 @@ def _edge_sum(starts: Tensor, half: Tensor, slack: float) -> tuple[Tensor, Tenso
     return starts + enter * steps, (leave - enter).clamp(min=0) * steps
 
 
-def iou(one: Tensor, other: Tensor) -> Tensor:
-    """Return the exact overlap of (N, 6) boxes, pair by pair."""
+def shared_area(one: Tensor, other: Tensor) -> Tensor:
+    """Return the exact area that (N, 6) boxes share, pair by pair."""
     # Green's theorem: the shared part is bounded by each box's edges where they lie within the other.
     shared = one.new_zeros(())
     for outer, inner, slack in ((one, other, 1e-3), (other, one, -1e-3)):
@@ -70,4 +70,4 @@ def iou(one: Tensor, other: Tensor) -> Tensor:
         starts, steps = _edge_sum(corners(moved) @ into, outer[:, None, 2:4] / 2, slack)
         starts = starts + (outer[:, None, :2] - one[:, None, :2]) @ into
         shared = shared + (starts[..., 0] * steps[..., 1] - starts[..., 1] * steps[..., 0]).sum(-1) / 2
-    return (shared / (one[:, 2] * one[:, 3] + other[:, 2] * other[:, 3] - shared)).clamp(0, 1)
+    return shared.clamp(min=0)

@@ -34,7 +34,8 @@ __turning = [
     dict(type="Rotate", prob=0.6, max_mag=45.0),
     dict(type="FilterAnnotations", min_gt_bbox_wh=(6, 6), keep_empty=False),
 ]
-__testing = dict(test_mode=True, pipeline=[*read_steps, _base_.pack_step])
+# Lazy, because DetInferencer builds the test set only to ask for its colours.
+__testing = dict(test_mode=True, lazy_init=True, pipeline=[*read_steps, _base_.pack_step])
 __joined = dict(_delete_=True, type="ConcatDataset")
 
 train_dataloader = dict(

@@ -1,3 +1,4 @@
+from mmdet_sar.datasets.transforms.despeckling import DespeckleSARRaster
 from mmdet_sar.datasets.transforms.loading import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.mosaic import ObjectMosaic
 from mmdet_sar.datasets.transforms.outlines import LoadSAROutlines
@@ -13,6 +14,7 @@ from mmdet_sar.datasets.transforms.speckling import (
 
 __all__ = [
     "AddSARSpeckle",
+    "DespeckleSARRaster",
     "GreyToAmplitude",
     "LoadSAROutlines",
     "LoadSARRaster",

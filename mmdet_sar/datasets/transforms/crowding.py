@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
 from mmdet_sar.datasets.transforms.outlines import Shape
-from mmdet_sar.datasets.transforms.randomness import log_uniform
-from mmdet_sar.io.outlines import envelope, rotation, turned_box
-from mmdet_sar.io.scaling import compress, expand
+from mmdet_sar_core.boxes.outlines import envelope, rotation, turned_box
+from mmdet_sar_core.rasters.scaling import compress, expand
+from mmdet_sar_core.simulation.draws import log_uniform
 
 _MARGIN = 5
 COARSE = 4
@@ -72,7 +72,7 @@ class _Berths:
             return False
         area = np.s_[low[1] : high[1], low[0] : high[0]]
         inside = _filled(self.water[area].shape, [shape.outline - low]) > 0
-        seen = shape.cut_to(*extent, 0.5)
+        seen = shape.cut_to(extent, 0.5)
         if seen is None or seen.ignored or not inside.any():
             return False
         if self.water[area][inside].mean() < afloat or self.taken[area][inside].mean() > 0.08:
@@ -81,7 +81,7 @@ class _Berths:
         source = cv2.GaussianBlur(source, (0, 0), 0.35 / shrink) if shrink < 0.6 else source
         # OpenCV counts from the centre of the first pixel.
         warp = np.column_stack([matrix.T, shift - low + np.full(2, 0.5) @ matrix - 0.5])
-        added = np.atleast_3d(cv2.warpAffine(source, warp, (high - low).tolist()))
+        added: Any = np.atleast_3d(cv2.warpAffine(source, warp, (high - low).tolist()))
         level = max(float(added[inside].mean()), 1e-6)
         added *= max(level * log_uniform(self.rng, 0.6, 1.4), 2.5 * self.sea) / level
         self.amplitude[area] = np.hypot(self.amplitude[area], added)
@@ -140,14 +140,14 @@ class Crowding:
         rng, length = berths.rng, log_uniform(berths.rng, 8, 40)
         count, middle, current = int(log_uniform(rng, 4, 40)), berths.any_spot(), rng.uniform(0, np.pi)
         spread, swing = length * count**0.5 * rng.uniform(0.25, 0.8), rng.choice([0.08, 0.25, 3])
-        for _, (ship, *sizes) in zip(range(count), self._sized(rng, length)):
-            berths.add(ship, rng.normal(middle, spread), rng.normal(current, swing), *sizes, afloat=0.9)
+        for _, (ship, long, wide) in zip(range(count), self._sized(rng, length)):
+            berths.add(ship, rng.normal(middle, spread), rng.normal(current, swing), long, wide, afloat=0.9)
 
-    def _abreast(self, berths: _Berths, edge: np.ndarray, outwards: float, length: float, count: int) -> None:
+    def _abreast(self, berths: _Berths, edge: np.ndarray, outwards: float, usual: float, count: int) -> None:
         """Moor ships side by side, from ``edge`` on in the direction ``outwards``."""
         rng, (across, along) = berths.rng, rotation(outwards)
         loose = rng.choice([0.1, 0.1, 0.5, 2])
-        for _, (ship, length, width) in zip(range(count), self._sized(rng, length)):
+        for _, (ship, length, width) in zip(range(count), self._sized(rng, usual)):
             centre = edge + across * width / 2 + along * rng.normal(0, 0.08 * length)
             if not berths.add(ship, centre, outwards + np.pi / 2 + rng.normal(0, 0.025), length, width, afloat=0.7):
                 return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -10,9 +10,14 @@ from mmdet.registry import TRANSFORMS
 from mmengine.logging import print_log
 from rasterio.windows import Window
 
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.raster import Raster
-from mmdet_sar.io.scaling import SceneLevels, scale_optical, scale_radar, scale_to_peak
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.rasters.bands import Bands
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.scaling import (
+    SCALINGS,
+    SceneLevels,
+    scale_for_network,
+)
 
 _MOST_KEPT = 2**29
 
@@ -25,12 +30,12 @@ class LoadSARRaster(BaseTransform):
     width and height reads only that part, and a sample's own ``bands`` win over the transform's.
 
     Args:
-        bands: Bands to read, counted from 1, or the preset ``vnir`` or ``swir``.
+        bands: Bands to read: numbers from 1, names, or the preset ``vnir`` or ``swir``.
         units: ``intensity``, ``amplitude``, ``db`` or ``complex``, if the file does not tell.
         keep: Keep what was read in memory, up to 512 MB in each process, for small sets that are read often.
     """
 
-    def __init__(self, bands: Sequence[int] | str | None = None, units: str | None = None, keep: bool = False) -> None:
+    def __init__(self, bands: Bands = None, units: str | None = None, keep: bool = False) -> None:
         self.bands, self.units = bands, units
         self._room = _MOST_KEPT if keep else 0
         self._kept: dict[tuple, tuple[np.ndarray, SceneLevels]] = {}
@@ -43,9 +48,9 @@ class LoadSARRaster(BaseTransform):
             return image.copy(), levels
         with Raster(source, bands, self.units) as raster:
             levels, image = raster.levels, raster.read_amplitude(window and Window(*window))
-        if raster.units not in self._announced:
-            self._announced.add(raster.units)
-            print_log(f"Reading {raster.name} as {raster.units}", "current")
+        if raster.units_in_words not in self._announced:
+            self._announced.add(raster.units_in_words)
+            print_log(f"Reading {raster.name} as {raster.units_in_words}", "current")
         if key and image.nbytes <= self._room:
             self._kept[key], self._room = (image.copy(), levels), self._room - image.nbytes
         return image, levels
@@ -78,10 +83,8 @@ class ScaleSARRaster(BaseTransform):
             colour picture is averaged if the model takes one.
     """
 
-    METHODS = {"radar": scale_radar, "optical": scale_optical, "peak": scale_to_peak}
-
     def __init__(self, method: str = "radar", channels: int | None = None) -> None:
-        if method not in self.METHODS:
+        if method not in SCALINGS:
             raise InputError(f"method={method!r} is unknown; use 'radar', 'optical' or 'peak'")
         self.method = method
         self.channels = channels
@@ -89,17 +92,6 @@ class ScaleSARRaster(BaseTransform):
     def transform(self, results: dict) -> dict:
         image = np.atleast_3d(results["img"])
         levels = results.get("scene_levels") or SceneLevels.measure(image.transpose(2, 0, 1))
-        scaled = self.METHODS[self.method](image, levels)
-        bands = image.shape[2]
-        if self.channels in (None, bands):
-            results["img"] = scaled
-        elif bands == 1:
-            results["img"] = scaled.repeat(self.channels, 2)
-        elif self.channels == 1 and bands == 3 and (image.dtype == np.uint8 or (image == image[..., :1]).all()):
-            results["img"] = scaled.mean(2, keepdims=True)
-        else:
-            raise InputError(
-                f"{results.get('img_path') or 'the image'}: has {bands} bands and the model takes {self.channels}; "
-                "choose them with --bands (bands=... in a config's LoadSARRaster)"
-            )
+        name = results.get("img_path") or "the image"
+        results["img"] = scale_for_network(image, levels, self.method, self.channels, name)
         return results

@@ -12,8 +12,10 @@ from mmdet.registry import TRANSFORMS
 
 from mmdet_sar.datasets.transforms.crowding import COARSE, Crowding, open_water
 from mmdet_sar.datasets.transforms.outlines import Shape, put_shapes, shapes_in
-from mmdet_sar.datasets.transforms.randomness import log_uniform, resized, worker_rng
-from mmdet_sar.io.outlines import envelope, rotation, upright_corners
+from mmdet_sar.datasets.transforms.randomness import worker_rng
+from mmdet_sar_core.boxes.outlines import envelope, rotation, upright_corners
+from mmdet_sar_core.rasters.resizing import resized
+from mmdet_sar_core.simulation.draws import log_uniform
 
 # A smaller gap in the mosaic stays empty.
 _LEAST_CELL = 24
@@ -162,7 +164,7 @@ class ObjectMosaic(BaseTransform):
         crop = _warped(scene.image, matrix, shift, size)
         moved = envelope(upright_corners(scene.boxes) @ matrix + shift)
         near = np.flatnonzero((moved[:, 2:] > 0).all(1) & (moved[:, :2] < size).all(1))
-        cut = (scene.shapes[index].moved(matrix, shift).cut_to(*size.tolist(), self.min_visible) for index in near)
+        cut = (scene.shapes[index].moved(matrix, shift).cut_to(size, self.min_visible) for index in near)
         shapes = [shape for shape in cut if shape]
         if self.crowding and scene.water is not None:
             warp = np.column_stack([COARSE * matrix.T, shift + np.full(2, COARSE / 2) @ matrix - 0.5])

@@ -10,7 +10,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes
 from mmdet.structures.mask import PolygonMasks
 
-from mmdet_sar.io.outlines import area, convex, cut_to, envelope, rectangle, turned_box, upright_corners
+from mmdet_sar_core.boxes.outlines import area, convex, cut_to, envelope, rectangle, turned_box, upright_corners
 
 # In a narrower object, blur is too large a part to be guessed.
 _WIDE_ENOUGH = 10
@@ -29,9 +29,9 @@ class Shape(NamedTuple):
         hull = None if self.hull is None else self.hull @ matrix + shift
         return self._replace(outline=self.outline @ matrix + shift, hull=hull)
 
-    def cut_to(self, width: float, height: float, min_visible: float) -> Shape | None:
+    def cut_to(self, size: Any, min_visible: float) -> Shape | None:
         """Return what shows of it, which is ignored if that is under ``min_visible`` of its area."""
-        seen = cut_to(self.outline, width, height)
+        seen = cut_to(self.outline, *size)
         if seen is self.outline:
             return self
         share = area(seen) / max(area(self.outline), 1e-9)

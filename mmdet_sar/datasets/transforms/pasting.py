@@ -12,9 +12,11 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
 from mmdet_sar.datasets.objects import draw_object, read_objects
-from mmdet_sar.datasets.transforms.randomness import log_uniform, random_crop, resized, worker_rng
-from mmdet_sar.errors import InputError
-from mmdet_sar.io.raster import Raster
+from mmdet_sar.datasets.transforms.randomness import random_crop, worker_rng
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.resizing import resized
+from mmdet_sar_core.simulation.draws import log_uniform
 
 
 @TRANSFORMS.register_module()

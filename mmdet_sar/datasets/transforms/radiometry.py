@@ -9,9 +9,10 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.transforms.randomness import log_uniform, worker_rng
-from mmdet_sar.io.scaling import compress, expand
+from mmdet_sar.datasets.transforms.randomness import worker_rng
+from mmdet_sar_core.rasters.scaling import compress, expand
+from mmdet_sar_core.simulation.draws import log_uniform
+from mmdet_sar_core.simulation.speckle import speckle
 
 
 @TRANSFORMS.register_module()

@@ -6,13 +6,14 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from mmdet_sar.datasets.simulation import simulate_scene
-from mmdet_sar.datasets.speckle import speckle
-from mmdet_sar.datasets.terrain import land, open_sea
 from mmdet_sar.datasets.transforms.outlines import Shape, put_shapes
-from mmdet_sar.datasets.transforms.randomness import log_uniform, worker_rng
-from mmdet_sar.io.outlines import convex
-from mmdet_sar.io.scaling import SceneLevels, scale_radar
+from mmdet_sar.datasets.transforms.randomness import worker_rng
+from mmdet_sar_core.boxes.outlines import convex
+from mmdet_sar_core.rasters.scaling import SceneLevels, scale_radar
+from mmdet_sar_core.simulation.draws import log_uniform
+from mmdet_sar_core.simulation.ships import simulate_scene
+from mmdet_sar_core.simulation.speckle import speckle
+from mmdet_sar_core.simulation.terrain import land, open_sea
 
 _RIM = 0.7 * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 

@@ -8,11 +8,12 @@ import torch
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from mmdet_sar.datasets.flat_regions import estimate_looks
-from mmdet_sar.datasets.speckle import blurred, speckle
-from mmdet_sar.datasets.terrain import land, open_sea
-from mmdet_sar.datasets.transforms.randomness import log_uniform, random_crop, worker_rng
-from mmdet_sar.errors import InputError
+from mmdet_sar.datasets.transforms.randomness import random_crop, worker_rng
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.rasters.flat_regions import estimate_looks
+from mmdet_sar_core.simulation.draws import log_uniform
+from mmdet_sar_core.simulation.speckle import blurred, speckle
+from mmdet_sar_core.simulation.terrain import land, open_sea
 
 
 @TRANSFORMS.register_module()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from mmdet.structures import DetDataSample
 from mmengine.model import BaseModel
 from torch import Tensor
 
-from mmdet_sar.tiling.holes import fill_holes, zero_patches
+from mmdet_sar_core.rasters.holes import around_holes
 
 CELL = 8
 MEAN_AMPLITUDE = 0.456
@@ -67,17 +68,10 @@ class BaseDespeckler(BaseModel):
         return estimate[:, :, : intensity.shape[2], : intensity.shape[3]]
 
     @torch.no_grad()
-    def despeckle_tiles(
-        self, intensity: np.ndarray, looks: Sequence[float], nodata: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Despeckle (N, H, W) float32. Nodata, and patches of zeros, come back as 0 and affect no neighbour."""
-        holes = None
-        if not intensity.all():
-            holes = np.stack([zero_patches(tile) for tile in intensity]) | (False if nodata is None else nodata)
-            intensity = np.stack([fill_holes(*tile) for tile in zip(intensity, holes)])
+    def despeckle_tiles(self, intensity: np.ndarray, looks: Sequence[float]) -> np.ndarray:
+        """Despeckle (N, H, W) float32, with no nodata."""
         inputs = self.data_preprocessor.cast_data([torch.from_numpy(intensity)[:, None], torch.tensor(looks)])
-        result = self.despeckle(*inputs)[:, 0].cpu().numpy()
-        return result if holes is None else np.where(holes, np.float32(0), result)
+        return self.despeckle(*inputs)[:, 0].cpu().numpy()
 
     def forward(  # type: ignore[override]
         self,
@@ -96,7 +90,7 @@ class BaseDespeckler(BaseModel):
         samples = []
         for index, noisy in enumerate(inputs[:, 0].cpu().numpy()):
             sample = DetDataSample(metainfo={"img_path": img_path[index]}, noisy=noisy)
-            sample.despeckled = self.despeckle_tiles(noisy[None], [float(looks[index])])[0]
+            sample.despeckled = around_holes(partial(self.despeckle_tiles, looks=[float(looks[index])]), noisy[None])[0]
             sample.clean = None if clean is None else clean[index, 0].cpu().numpy()
             sample.regions = None if regions is None else regions[index].tolist()
             samples.append(sample)

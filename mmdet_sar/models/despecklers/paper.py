@@ -10,8 +10,8 @@ from mmcv.cnn import ConvModule
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from mmdet_sar.errors import InputError
 from mmdet_sar.models.despecklers.base import MEAN_AMPLITUDE, BaseDespeckler
+from mmdet_sar_core.errors import InputError
 
 _DISTANCES = {"l1": F.l1_loss, "l2": F.mse_loss}
 _STD = 0.224

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmdet_sar.ops import turned_boxes
+from mmdet_sar.ops.sampling import weighted_gather
 
 _ALONG, _ACROSS = (-0.8, -0.5, -0.27, 0.0, 0.27, 0.5, 0.8), (-1.2, -0.5, 0.0, 0.5, 1.2)
 _TRAITS = 8
@@ -34,8 +35,8 @@ def _sample(level: Tensor, images: Tensor, points: Tensor) -> Tensor:
     rows = ((images[:, None, None] * height + y) * width + x) * inside
     weights = nearness[..., 0] * nearness[..., 1] * inside
     if torch.jit.is_tracing():
-        return (weights[:, :, None] @ table[rows])[:, :, 0]
-    mixed = F.embedding_bag(rows.reshape(-1, 4), table, mode="sum", per_sample_weights=weights.reshape(-1, 4))
+        return sum(table[rows[..., tap]] * weights[..., tap, None] for tap in range(4))  # type: ignore[return-value]
+    mixed = weighted_gather(table, rows.reshape(-1, 4), weights.reshape(-1, 4))
     return mixed.view(*points.shape[:2], level.shape[1])
 
 

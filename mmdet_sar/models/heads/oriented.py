@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,6 @@ from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from mmdet.models.utils import unpack_gt_instances
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps, get_box_tensor
-from mmdet.utils import reduce_mean
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
@@ -19,9 +18,28 @@ from torch import Tensor, nn
 from mmdet_sar.models.heads.box_refiner import BoxRefiner
 from mmdet_sar.models.heads.oriented_targets import Truth, assign
 from mmdet_sar.ops import turned_boxes
+from mmdet_sar.ops.turned_nms import turned_nms
 
-_DEFAULT_TEST_CFG = {"score_thr": 0.05, "nms": {"type": "nms", "iou_threshold": 0.4}, "max_per_img": 5000}
+_DEFAULT_TEST_CFG = {
+    "score_thr": 0.05,
+    "nms": {"type": "nms", "iou_threshold": 0.4},
+    "max_per_img": 5000,
+    "near_peak": 0.5,
+    "vote_iou": 0.6,
+}
 _CELLS_AN_OBJECT, _SECOND_LOOKS, _HARD_CELLS = 7, 160, 32
+
+
+class Detections(NamedTuple):
+    """A row for each object of a batch, and each image's highest first score."""
+
+    upright: Tensor
+    scores: Tensor
+    labels: Tensor
+    images: Tensor
+    corners: Tensor
+    sizes: Tensor
+    peaks: Tensor
 
 
 def _first_ellipses(cells: Tensor, codes: Tensor) -> Tensor:
@@ -116,7 +134,8 @@ class OrientedSARHead(BaseDenseHead):
 
     def loss(self, x: tuple[Tensor, ...], batch_data_samples: Any) -> dict[str, Tensor]:
         instances, ignored, _ = unpack_gt_instances(batch_data_samples)
-        return self.loss_by_feat(x, *self(x), [Truth.of(each) for each in instances], ignored)
+        cells, logits, codes = self(x)
+        return self.loss_by_feat(x, cells, logits, codes, [Truth.of(each) for each in instances], ignored)
 
     def loss_by_feat(  # type: ignore[override]
         self,
@@ -129,7 +148,8 @@ class OrientedSARHead(BaseDenseHead):
     ) -> dict[str, Tensor]:
         shapes = _first_ellipses(cells, codes)
         targets, counted = torch.zeros_like(logits), torch.ones_like(logits[..., 0])
-        firsts, seconds = [], []
+        firsts: list[Any] = []
+        seconds = []
         with torch.no_grad():
             for image, (truth, scores) in enumerate(zip(truths, logits.sigmoid())):
                 if ignored[image] is not None and len(ignored[image]):
@@ -147,7 +167,7 @@ class OrientedSARHead(BaseDenseHead):
 
         images, chosen, wanted = (torch.cat([first[part] for first in firsts]) for part in range(3))
         truth, found = Truth.joined([first[3] for first in firsts]), shapes[images, chosen]
-        total = reduce_mean(wanted.sum()).clamp(min=10)
+        total = wanted.sum().clamp(min=10)
         misfit = 1 - truth.agreement(found) + 0.3 * _giou_loss(turned_boxes.ellipse_bounds(found), truth.upright)
         return {
             "loss_cls": (_focal(logits, targets, 2) * counted[..., None]).sum() / total * 2,
@@ -180,7 +200,7 @@ class OrientedSARHead(BaseDenseHead):
         truth, (turned, upright, sizes, _) = truth.take(objects[matched]), (each[matched] for each in refined)
 
         shapes, weights = turned_boxes.ellipses(turned), fit[matched]
-        total = reduce_mean(weights.sum()).clamp(min=10)
+        total = weights.sum().clamp(min=10)
         likeness, overlap = truth.agreement(shapes), bbox_overlaps(upright, truth.upright, is_aligned=True)
         quality = torch.zeros_like(fit)
         quality[matched] = torch.where(truth.oriented, (likeness + overlap) / 2, overlap).detach()
@@ -193,16 +213,57 @@ class OrientedSARHead(BaseDenseHead):
             "loss_quality": F.binary_cross_entropy_with_logits(refined.quality, quality, reduction="sum") / total,
         }
 
-    def predict(self, x: tuple[Tensor, ...], batch_data_samples: Any, rescale: bool = False) -> list[InstanceData]:
-        cells, logits, codes = self(x)
-        out = []
-        first, labels = logits.sigmoid().max(2)
-        for i in range(len(first)):
-            c = (first[i] > 0.04).nonzero()[:, 0]
-            r = self.refiner(x, torch.full_like(c, i), cells[c, 2], _as_boxes(_first_ellipses(cells[c], codes[i, c])))
-            s = (first[i, c] * r.quality.sigmoid()).sqrt()
-            import torchvision
+    def _likely_cells(self, features: Sequence[Tensor], scores: Tensor) -> Tensor:
+        """Mark the (N, cells) that score well, and not far worse than a neighbour."""
+        start, peaks = 0, []
+        for level in features:
+            height, width = level.shape[2], level.shape[3]
+            own = scores[:, start : start + height * width].reshape(-1, 1, height, width)
+            peaks.append(F.max_pool2d(own, 3, 1, 1).flatten(1))
+            start = start + height * width
+        # The best cell always goes on, because ONNX Runtime's products fail on empty input.
+        least = scores.max().clamp(max=self.test_cfg.score_thr)
+        return (scores >= least) & (scores >= self.test_cfg.near_peak * torch.cat(peaks, 1))
 
-            k = torchvision.ops.nms(r.upright, s, 0.5)
-            out.append(InstanceData(bboxes=r.upright[k], scores=s[k], labels=labels[i, c][k]))
-        return out
+    def detect(self, features: Sequence[Tensor]) -> Detections:
+        """Return the boxes of all the images, best first. This can be traced."""
+        cells, logits, codes = self(features)
+        first_scores, labels = logits.sigmoid().max(2)
+        chosen, images = self._likely_cells(features, first_scores).T.nonzero().unbind(1)
+        guesses = _as_boxes(_first_ellipses(cells[chosen], codes[images, chosen]))
+        refined = self.refiner(features, images, cells[chosen, 2], guesses)
+        scores, order = (first_scores[images, chosen] * refined.quality.sigmoid()).sqrt().sort(descending=True)
+        turned, upright, sizes, images, chosen = (each[order] for each in (*refined[:3], images, chosen))
+
+        kept, better, worse, iou = turned_nms(turned, images, self.test_cfg.nms.iou_threshold)
+        # Boxes that agree are averaged. Ellipses can be, where angles cannot.
+        values = torch.cat([turned_boxes.ellipses(turned), upright, sizes, torch.ones_like(scores)[:, None]], 1)
+        values = values * scores[:, None].pow(4)
+        votes = values[worse] * (iou > self.test_cfg.vote_iou)[:, None]
+        values = values.scatter_add(0, better[:, None].expand_as(votes), votes)
+        values = values / values[:, 11:].clamp(min=1e-30)
+        corners = turned_boxes.corners(_as_boxes(values[:, :5]))
+        strong = first_scores[images, chosen] >= self.test_cfg.score_thr
+        kept = (kept & strong & (scores >= self.test_cfg.score_thr)).nonzero()[:, 0]
+        found = (values[:, 5:9], scores, labels[images, chosen], images, corners, values[:, 9:11])
+        return Detections(*(each[kept] for each in found), peaks=first_scores.amax(1))  # type: ignore[misc]
+
+    def predict(self, x: tuple[Tensor, ...], batch_data_samples: Any, rescale: bool = False) -> list[InstanceData]:
+        found, results = self.detect(x), []
+        for image, sample in enumerate(batch_data_samples):
+            upright = torch.minimum(found.upright.clamp(min=0), x[0].new_tensor(sample.img_shape[1::-1]).repeat(2))
+            own = ((found.images == image) & (upright[:, 2:] > upright[:, :2]).all(1)).nonzero()[:, 0]
+            own = own[: self.test_cfg.max_per_img]
+            factor = upright.new_tensor(sample.get("scale_factor", (1, 1)) if rescale else (1, 1))
+            corners = found.corners[own]
+            sides = corners[:, 1:3] - corners[:, :2]
+            results.append(
+                InstanceData(
+                    bboxes=upright[own] / factor.repeat(2),
+                    scores=found.scores[own],
+                    labels=found.labels[own],
+                    corners=corners / factor,
+                    sizes=found.sizes[own] * (sides / factor).norm(dim=2) / sides.norm(dim=2),
+                )
+            )
+        return results

@@ -11,8 +11,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmdet_sar.datasets.transforms.outlines import polygons_of
-from mmdet_sar.io.outlines import turned_box
 from mmdet_sar.ops import turned_boxes
+from mmdet_sar_core.boxes.outlines import turned_box
 
 # An object suits the levels on which it is this many cells long.
 _FEWEST_CELLS, _MOST_CELLS = 1.5, 24

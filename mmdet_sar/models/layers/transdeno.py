@@ -9,10 +9,10 @@ from mmdet.registry import MODELS
 from mmengine.registry import MODELS as ROOT_MODELS
 from torch import Tensor, nn
 
-from mmdet_sar.errors import InputError
 from mmdet_sar.models.layers.degrofc import DeGroFC
 from mmdet_sar.ops.dct import apply_separable, dct2, idct2
 from mmdet_sar.ops.sampling import at_least_float32
+from mmdet_sar_core.errors import InputError
 
 
 def _overlap(cells: int, size: int, like: Tensor) -> Tensor:

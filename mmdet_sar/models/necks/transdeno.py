@@ -10,8 +10,8 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from mmdet_sar.errors import InputError
 from mmdet_sar.models.layers import TransDeno
+from mmdet_sar_core.errors import InputError
 
 
 class LevelDenoisers(nn.ModuleDict):

@@ -1,1 +1,0 @@
-"""Rasters, units and labels. Nothing here uses torch or mmdet."""

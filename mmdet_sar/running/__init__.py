@@ -1,0 +1,1 @@
+"""Trained models in PyTorch: loading them, and running them for the core."""

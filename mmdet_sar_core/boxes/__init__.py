@@ -1,0 +1,1 @@
+"""Upright and turned boxes, and outlines."""

@@ -1,0 +1,1 @@
+"""Methods that learn nothing: speckle filters and RX."""

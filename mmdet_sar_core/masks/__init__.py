@@ -1,0 +1,1 @@
+"""Where not to look: masks and land."""

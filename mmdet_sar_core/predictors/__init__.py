@@ -1,0 +1,1 @@
+"""What runs a model on tiles, and what a job must know of it."""

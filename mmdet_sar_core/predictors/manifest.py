@@ -1,0 +1,67 @@
+"""All that a job must know of a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.rasters.bands import Bands
+
+JOBS = {"detect": "a detector", "despeckle": "a despeckler", "anomaly": "an anomaly model"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A model's job, classes and threshold, and how it wants its input.
+
+    Attributes:
+        scaling: A key of ``SCALINGS``, or None for the 8-bit BGR of mmdet's own loader.
+        channels: How many bands the model takes, if it says.
+        bands, units: How its config reads a raster.
+        resize: The width and height that its pipeline resizes to, and whether it keeps their ratio.
+        input_size: The square that an anomaly model resizes to by itself.
+        pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
+        afloat: Its objects are ships: bright, on water, and at sea level.
+    """
+
+    job: str
+    classes: Sequence[str] = ()
+    score_thr: float | None = None
+    scaling: str | None = None
+    channels: int | None = None
+    bands: Bands = None
+    units: str | None = None
+    resize: tuple[int, int, bool] | None = None
+    input_size: int | None = None
+    pixel_m: Sequence[float] | None = None
+    afloat: bool = False
+
+    @classmethod
+    def of(cls, job: str, description: Mapping[str, Any]) -> Manifest:
+        """Read the description that model files and ONNX files hold."""
+        steps = {step["type"]: step for step in description.get("pipeline", ())}
+        loader, scaling, resize = (steps.get(name) for name in ("LoadSARRaster", "ScaleSARRaster", "Resize"))
+        card, classes = description.get("card") or {}, description.get("classes") or ()
+        size = np.broadcast_to(resize["scale"], 2).tolist() if resize and resize.get("scale") else None
+        # A config that inherits from the ships' for other objects must not have their land skipped.
+        card = card if list(card.get("classes", classes)) == list(classes) else {}
+        return cls(
+            job,
+            classes,
+            description.get("score_thr"),
+            scaling.get("method", "radar") if scaling else "optical" if loader else None,
+            scaling.get("channels") if scaling else None if loader else 3,
+            loader and loader.get("bands"),
+            loader and loader.get("units"),
+            (size[0], size[1], bool(resize.get("keep_ratio"))) if size and resize else None,
+            description.get("input_size") or description.get("model", {}).get("input_size"),
+            card.get("pixel_m"),
+            bool(card.get("afloat")),
+        )
+
+    def require(self, job: str, model: object) -> None:
+        if self.job != job:
+            raise InputError(f"{model}: is {JOBS[self.job]}, which does another job; use {JOBS[job]}")

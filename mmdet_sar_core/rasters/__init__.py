@@ -1,0 +1,1 @@
+"""Reading and writing rasters: sources, units, nodata and scaling."""

@@ -1,0 +1,1 @@
+"""Simulated sea, land, ships and streets."""
