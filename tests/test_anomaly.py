@@ -127,7 +127,9 @@ def test_the_fitted_model_finds_cars_and_both_tools_agree(home, model, cli, tmp_
     run_tool("test", apis.load_config("paste_local_tiny"), tmp_path, model, "--show-dir", "seen")
     scores = last_scores(tmp_path)
     assert min(scores["anomaly/image_AUROC"], scores["anomaly/pixel_AUROC"]) > 0.95
-    assert scores["anomaly/false_alarm_rate"] <= 0.2
+    # Thirty images cannot tell 5 % from 20 %. Of 19 held out, the highest score is passed this often 19 times in 20.
+    fresh = score([simulate_fields(np.random.default_rng(seed), (96, 96)) for seed in range(1, 401)], model)
+    assert np.mean([record["anomalous"] for record in fresh]) < 1 - 0.05 ** (1 / 19)
     assert len(list(tmp_path.glob("*/seen/*.png"))) == 42
     assert list(tmp_path.glob("*/roc.png"))
 
@@ -210,3 +212,22 @@ def test_two_ranks_fit_one_density_and_freeze_on_time(home, tmp_path, monkeypatc
     torch.testing.assert_close(
         first["head.centre"], trained.head.embed(trained.extract_feat(images)).mean(0), atol=1e-4, rtol=1e-3
     )
+
+
+def test_a_files_own_unit_wins_over_the_models_and_a_model_of_pictures_refuses_radar(model, rng, tmp_path):
+    normal, new = (rng.gamma(4, 1 / 400, shape).astype("f4") for shape in ((23, 64, 64, 1), (64, 64)))
+    fitted = apis.fit_anomaly(
+        normal, tmp_path / "m", units="intensity", config="paste_local_tiny", epochs=1, report=str
+    )
+    linear, decibels = score([new, 10 * np.log10(new)], fitted)
+    assert decibels["score"] == pytest.approx(linear["score"], abs=0.01)
+    with pytest.raises(InputError, match="is radar, and .* was fitted on pictures"):
+        score(10 * np.log10(new), model)
+
+
+def test_an_exported_model_scores_as_its_weights_do(model, rng, tmp_path):
+    apis.export_onnx(model, tmp_path / "a.onnx")
+    picture = simulate_fields(rng, (100, 130))
+    draw_car(rng, picture, np.array([60.0, 50]), 30)
+    ((exported,), (trained,)) = (score(picture, each) for each in (tmp_path / "a.onnx", model))
+    assert exported == {**trained, "score": pytest.approx(trained["score"], abs=1e-3)}

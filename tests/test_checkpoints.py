@@ -14,6 +14,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmdet_sar.apis import load_model, publish_weights
 from mmdet_sar.errors import InputError
+from mmdet_sar_core.files.shipped import WEIGHTS_DIR
 
 
 class Calls:
@@ -42,7 +43,7 @@ def test_a_downloaded_checkpoint_is_protected_too(tmp_path, monkeypatch):
     (tmp_path / "hub" / "checkpoints").mkdir(parents=True)
     torch.save({"meta": Calls(os.mkdir, str(tmp_path / "ran"))}, tmp_path / "hub" / "checkpoints" / "bad.pth")
     with pytest.raises(InputError, match="would run code"):
-        CheckpointLoader.load_checkpoint("http://127.0.0.1/bad.pth")
+        load_model("http://127.0.0.1/bad.pth")
     assert not (tmp_path / "ran").exists()
 
 
@@ -138,3 +139,37 @@ def test_a_newer_model_format_is_refused(tmp_path):
     safetensors.torch.save_file({}, tmp_path / "new.safetensors", {"mmdet_sar": '{"format_version": 2}'})
     with pytest.raises(InputError, match="has format 2.*upgrade"):
         CheckpointLoader.load_checkpoint(str(tmp_path / "new.safetensors"))
+
+
+def test_a_backbone_that_already_holds_its_weights_is_no_error():
+    model = backbone("resnet18.tv_in1k", type="ResNet", depth=18)
+    expected, model.is_init = model.conv1.weight.clone(), False
+    model.init_weights()
+    assert torch.equal(model.conv1.weight, expected)
+
+
+def test_a_run_with_one_cycle_resumes(simulated_home, tmp_path, monkeypatch):
+    cfg = tiny_config(simulated_home, monkeypatch)
+    cfg.param_scheduler = [dict(type="OneCycleLR", eta_max=1e-3, total_steps=10, by_epoch=False)]
+    for epochs in (1, 2):
+        cfg.train_cfg.max_epochs = epochs
+        run_tool("train", cfg, tmp_path, "--resume")
+    assert CheckpointLoader.load_checkpoint(str(tmp_path / "epoch_2.pth"))["meta"]["iter"] == 4
+
+
+def test_a_checkpoint_from_a_gpu_with_torchs_version_loads(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:0")
+        torch.save({"w": torch.ones(3), "version": torch.__version__}, tmp_path / "a.pth")
+    assert CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))["w"].tolist() == [1, 1, 1]
+
+
+def test_an_error_names_only_a_cause_that_holds(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="is an ONNX file"):
+        load_model(WEIGHTS_DIR / "ships.onnx")
+    with pytest.raises(OSError, match="is a folder"):
+        load_model(tmp_path)
+    torch.save({}, tmp_path / "a.pth")
+    monkeypatch.setattr(torch, "load", lambda *args, **kwargs: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(InputError, match="does not fit in the free memory"):
+        load_model(tmp_path / "a.pth")

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, sea, write_raster
 from label_files import write_set
 from mmengine.config import Config
 
@@ -23,7 +23,7 @@ def python(*arguments, path=None):
         (["train", "--help"], 0, "--auto-scale-lr"),
         (["test", "only_a_config"], 2, "checkpoint"),
         (["train", "config", "--wrong"], 2, "--wrong"),
-        (["data", "tile", "x", "--bands", "one"], 2, "such as 1,2"),
+        (["data", "tile", "x", "--bands", "1,,2"], 2, "such as 1,2"),
     ],
 )
 def test_help_and_usage_errors_need_no_torch(arguments, status, text, tmp_path):
@@ -40,6 +40,21 @@ def test_data_commands_need_no_torch(tmp_path):
         arguments = [write_set(root, "voc"), "--images", root / "images", "-o", root / output]
         assert python("-m", "mmdet_sar_cli", "data", command, *arguments, path=tmp_path).returncode == 0
         assert (root / output).exists()
+
+
+def test_the_shipped_models_need_no_torch_and_other_files_say_how_to_get_it(rng, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('absent')")
+    scene = write_raster(tmp_path / "a.tif", sea(rng, (40, 50)).astype("u2"))
+    for number, command in enumerate((["detect"], ["despeckle"], ["anomaly", "rx", "--window", "3,9"])):
+        output = tmp_path / f"{number}.{'tif' if number else 'csv'}"
+        assert (
+            python("-m", "mmdet_sar_cli", *command, scene, "-o", output, "--overwrite", path=tmp_path).returncode == 0
+        )
+    result = python(
+        "-m", "mmdet_sar_cli", "detect", scene, "-o", tmp_path / "a.csv", "--model", "ships-upright", path=tmp_path
+    )
+    (line,) = result.stderr.splitlines()
+    assert all(words in line for words in ("runs in PyTorch", "mmdet-sar export", "Fix: pip install"))
 
 
 def test_doctor_names_the_fix_for_a_broken_stack(tmp_path):

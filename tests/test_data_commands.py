@@ -4,11 +4,13 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from helpers import sea, write_raster
-from label_files import FORMATS, write_set
+from label_files import FORMATS, coco, write_set
 from pycocotools.coco import COCO
 
 from mmdet_sar.datasets import LoadSARRaster, ScaleSARRaster
+from mmdet_sar_core.rasters.raster import Raster
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -128,3 +130,22 @@ def test_tiling_is_repeatable_and_replaces_only_its_own_output(scene, cli, tmp_p
     assert "replace the input" in cli(*scene, "-o", tmp_path, "--overwrite", status=1)
     assert "no band 2" in cli(*scene, "-o", tmp_path / "other", "--bands", 2, status=1)
     assert set(contents()) == {*first, tmp_path / "tiles" / "mine.txt"}
+
+
+def test_tiling_replaces_no_folder_that_only_looks_like_its_own(scene, cli, tmp_path):
+    for name in ("mine", "relabelled", "added"):
+        cli(*scene, "-o", tmp_path / name)
+    (tmp_path / "mine" / "labels.json").write_text(json.dumps(coco()))
+    edited = tmp_path / "relabelled" / "labels.json"
+    edited.write_text(edited.read_text().replace('"ship"', '"tanker"'))
+    (tmp_path / "added" / "images" / "photo.png").touch()
+    for name in ("mine", "relabelled", "added", "new/../mine"):
+        assert "would be lost" in cli(*scene, "-o", tmp_path / name, "--overwrite", status=1)
+
+
+def test_a_tile_whose_values_were_changed_is_scaled_by_them(scene, cli, tmp_path):
+    cli(*scene, "-o", tmp_path / "tiles")
+    with rasterio.open(tmp_path / "tiles" / "images" / "scene_x0_y0.tif") as file:
+        changed = write_raster(tmp_path / "a.tif", (file.read(1) / 3).astype("f4"), tags=file.tags())
+    with Raster(changed) as raster:
+        assert raster.levels.mean == pytest.approx([raster.read().mean()], rel=0.01)

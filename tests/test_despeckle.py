@@ -1,6 +1,7 @@
 import importlib.util
 from functools import partial
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -11,6 +12,7 @@ from mmdet_sar import apis
 from mmdet_sar.datasets import LoadSARRaster, ScaleSARRaster
 from mmdet_sar.datasets.transforms.despeckling import DespeckleSARRaster
 from mmdet_sar_core.jobs import despecklers
+from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.terrain import land
 
@@ -129,3 +131,52 @@ def test_the_pipeline_step_takes_a_tinted_picture_as_one_band(rng):
     results = DespeckleSARRaster()(LoadSARRaster()({"img": picture}))
     assert results["img"].std() < picture.std() / 4
     assert ScaleSARRaster(channels=1)(results)["img"].shape == (64, 64, 1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_keeps_the_mean_of_a_town(method, rng):
+    noisy = land(rng, (120, 140)) * speckle(rng, (120, 140), 4.4, 0.7)
+    noisy[rng.integers(120, size=12), rng.integers(140, size=12)] = 10 ** rng.uniform(2, 4.5, 12)
+    assert abs(10 * np.log10(despeckle(noisy, method=method).mean() / noisy.mean())) < 0.1
+
+
+@pytest.mark.parametrize("method", METHODS[:-2])
+def test_every_method_keeps_the_mean_of_a_real_scene(method, real_data):
+    with rasterio.open(real_data / "sar-geotiff" / "s1_vv_vh_db_nan.tif") as file:
+        before = file.read(1)
+    after = despeckle(before, method=method, units="db")
+    assert abs(10 * np.log10(np.nanmean(10 ** (after / 10)) / np.nanmean(10 ** (before / 10)))) < 0.1
+
+
+@pytest.mark.parametrize("clipped", [False, True])
+def test_water_with_its_noise_subtracted_keeps_its_mean_and_is_no_nodata(clipped, rng):
+    noisy = 0.01 * speckle(rng, (200, 200), 4.4) - np.float32(0.012 if clipped else 0.009)
+    noisy = noisy.clip(0) if clipped else noisy
+    result = despeckle(noisy)
+    assert result.mean() == pytest.approx(noisy.mean(), rel=0.02)
+    assert result.std() < noisy.std() / 2
+
+
+def test_many_inputs_go_to_a_folder_in_db_with_a_preview(cli, rng, tmp_path):
+    scenes = [
+        write_raster(tmp_path / f"{name}.tif", (100 * np.sqrt(speckle(rng, (40, 600), 4))).astype("u2"))
+        for name in "ab"
+    ]
+    printed = cli(
+        "despeckle",
+        *scenes,
+        tmp_path / "c.tif",
+        "-o",
+        tmp_path / "out",
+        "--db",
+        "--preview",
+        tmp_path / "a.png",
+        "--method",
+        "lee",
+        status=1,
+    )
+    assert "1 of 3 inputs failed" in printed
+    for scene in scenes:
+        with Raster(tmp_path / "out" / scene.name) as raster:
+            assert (raster.units, raster.read().mean()) == ("db", pytest.approx(40, abs=0.2))
+    assert cv2.imread(str(tmp_path / "a.png")).shape[1] > 1500

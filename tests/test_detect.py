@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -26,11 +27,14 @@ from torchvision.ops import box_iou
 
 from mmdet_sar import apis
 from mmdet_sar.running.devices import in_precision
+from mmdet_sar_core.boxes.outlines import upright_corners
+from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.geo.georeference import Georeference
-from mmdet_sar_core.jobs.detection_records import upright_of
+from mmdet_sar_core.jobs.detection_records import turned_of, upright_of
 from mmdet_sar_core.jobs.measuring import target_axes
 from mmdet_sar_core.jobs.scene_detection import TileDetector
 from mmdet_sar_core.labels import Box, LabelledImage, Labels, write_coco
+from mmdet_sar_core.predictors.onnx_runtime import OnnxPredictor
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.rasters.scaling import compress
 from mmdet_sar_core.simulation.ships import hull, simulate_scene
@@ -38,7 +42,7 @@ from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.streets import simulate_street
 
 detect = partial(apis.detect, report=str)
-UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
+UTM = dict(crs="EPSG:32631", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
 SHIPS = [(100, 120, 50, 30), (420, 90, 36, 120), (300, 330, 60, 75)]
 """Centre x and y, length and heading."""
 
@@ -72,7 +76,7 @@ def test_length_width_and_heading_come_from_the_targets_pixels(rng):
 
 def test_every_format_holds_the_same_ships_in_the_right_places(cli, tmp_path):
     scene = write_raster(tmp_path / "海 scene.tif", harbour(), **UTM)
-    for suffix in ("json", "csv", "geojson", "gpkg"):
+    for suffix in ("json", "csv", "geojson", "gpkg", "shp", "fgb", "kml"):
         cli("detect", scene, "-o", tmp_path / f"out.{suffix}", "--preview", tmp_path / "out.png", "--overwrite")
     records = json.loads((tmp_path / "out.json").read_text())
     assert len(records) == len(SHIPS)
@@ -83,23 +87,87 @@ def test_every_format_holds_the_same_ships_in_the_right_places(cli, tmp_path):
             pytest.approx(10 * length, rel=0.1),
             pytest.approx(heading, abs=3),
         )
+        assert record["width_m"] == pytest.approx(2 * length, rel=0.2)
         assert (record["file_name"], record["label"]) == (scene.name, "ship")
 
     rows = list(csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8")))
     assert [float(row["length_m"]) for row in rows] == [record["length_m"] for record in records]
-    for suffix in ("geojson", "gpkg"):
+    for suffix in ("geojson", "gpkg", "shp", "fgb"):
         meta, _, stored, fields = pyogrio.raw.read(tmp_path / f"out.{suffix}")
         outlines, columns = shapely.from_wkb(stored), dict(zip(meta["fields"], fields))
         assert (meta["crs"], list(columns["score"])) == ("EPSG:4326", [record["score"] for record in records])
         assert shapely.contains_xy(outlines, columns["longitude"], columns["latitude"]).all()
-        assert shapely.is_ccw(shapely.get_exterior_ring(outlines)).all()
+        # A shapefile's rings run clockwise.
+        assert (shapely.is_ccw(shapely.get_exterior_ring(outlines)) == (suffix != "shp")).all()
+        on_the_map = shapely.area(
+            shapely.transform(outlines, lambda points: np.transpose(transform("EPSG:4326", UTM["crs"], *points.T)))
+        )
+        np.testing.assert_allclose(on_the_map, 100 * shapely.area(shapely.polygons(turned_of(records))), rtol=0.01)
+    assert (tmp_path / "out.kml").read_text("utf-8").count("<Placemark") == len(SHIPS)
     assert cv2.imread(str(tmp_path / "out.png")).shape[0] > 500
 
 
-def test_heading_and_length_follow_the_ground_not_the_image():
-    # Mirrored, as an ascending pass is, and with pixels twice as tall as wide.
-    place = Georeference(rasterio.crs.CRS.from_epsg(32632), Affine(-5, 0, 5e5, 0, 10, 6e6))
-    np.testing.assert_allclose(place.metres_per_pixel(np.array([[3.0, 4]]))[0], [[-5, 0], [0, 10]], atol=0.01)
+def test_heading_and_length_follow_the_ground_not_the_image(tmp_path):
+    # Mirrored, as an ascending pass is, and with pixels half as tall again as wide.
+    place = dict(crs=UTM["crs"], transform=Affine(-8, 0, 5e5, 0, 12, 6e6))
+    (ship,) = detect(write_raster(tmp_path / "a.tif", harbour([(100, 100, 60, 45)], (200, 200)), **place))
+    east, north = -8 * 60 * np.sin(np.pi / 4), -12 * 60 * np.cos(np.pi / 4)
+    assert ship["length_m"] == pytest.approx(np.hypot(east, north), rel=0.06)
+    assert ship["heading"] == pytest.approx(np.degrees(np.arctan2(east, north)) % 180, abs=2)
+    assert ship["width_m"] == pytest.approx(60 * 12 * 8 * 12 / np.hypot(east, north), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("across", "down", "shape"), [(0.25, 0.25, (105, 130)), (40, 40, (840, 1040)), (4, 16, (840, 260))]
+)
+def test_the_pixel_size_decides_the_scale_and_is_said(across, down, shape, seen, tmp_path):
+    lines, place = [], dict(crs=UTM["crs"], transform=Affine(across, 0, 5e5, 0, -down, 6e6))
+    found = apis.detect(
+        write_raster(tmp_path / "a.tif", harbour(SHIPS[2:]), **place), report=lines.append, screen=False, tile=2048
+    )
+    assert seen == [(*shape, 1)]
+    assert "Resampling" in lines[1]
+    assert found[0]["length_m"] == pytest.approx(
+        60 * np.hypot(across * np.sin(np.radians(75)), down * np.cos(np.radians(75))), rel=0.15
+    )
+
+
+def test_pixels_too_coarse_for_a_ship_are_refused(tmp_path):
+    scene = write_raster(tmp_path / "a.tif", harbour(), crs=UTM["crs"], transform=Affine(200, 0, 5e5, 0, -200, 6e6))
+    with pytest.raises(InputError, match="a.tif: has pixels of 200 m"):
+        detect(scene)
+
+
+def test_the_threshold_and_the_least_length_only_filter(rng, tmp_path):
+    amplitude = np.sqrt(simulate_scene(rng, (400, 500), 14, coast=True, varied=True).intensity) * 200
+    scene = write_raster(tmp_path / "a.tif", amplitude.astype("u2"), **UTM)
+    every = detect(scene, tile=192, score_thr=0)
+    assert 0 < sum(each["score"] > 0.6 for each in every) < len(every)
+    assert detect(scene, tile=192, score_thr=0.6) == [each for each in every if each["score"] > 0.6]
+    assert detect(scene, tile=192, score_thr=0, min_length=300) == [each for each in every if each["length_m"] >= 300]
+
+
+def test_a_crowded_anchorage_loses_no_ship():
+    ships = [(40 + 22 * column, 40 + 40 * row, 30, 10) for column in range(10) for row in range(6)]
+    found = centres(detect(harbour(ships, (290, 290))))
+    assert len(found) == len(ships)
+    assert np.abs(found[:, None] - np.array(ships)[:, :2]).max(2).min(0).max() < 3
+
+
+@pytest.mark.parametrize(("length", "beam", "tile"), [(130, 9, 1024), (130, 9, 256), (420, 60, 1024), (420, 60, 512)])
+def test_one_long_ship_gets_one_box(length, beam, tile):
+    for seed, heading in enumerate((88, 95, 60)):
+        amplitude = sea(np.random.default_rng(seed), (400, 700))
+        outline = hull(length, beam, heading) + (370, 200)
+        amplitude *= cv2.fillConvexPoly(np.ones(amplitude.shape), outline.round().astype(np.int32), 8)
+        (ship,) = detect(amplitude.astype("u2"), tile=tile)
+        assert (ship["length_px"], ship["heading"]) == (pytest.approx(length, rel=0.1), pytest.approx(heading, abs=3))
+
+
+def test_an_upright_detector_gives_its_box_as_corners_and_sizes_from_the_pixels():
+    found = sorted(detect(harbour(), model="ships-upright"), key=lambda each: each["bbox"])
+    np.testing.assert_allclose(turned_of(found), upright_corners(upright_of(found)), atol=0.02)
+    assert [each["length_px"] for each in found] == pytest.approx([ship[2] for ship in sorted(SHIPS)], rel=0.1)
 
 
 @pytest.mark.parametrize("with_gcps", [False, True])
@@ -144,12 +212,31 @@ def test_no_georeferencing_gives_pixels_or_says_so(cli, tmp_path):
 
 
 @pytest.fixture
+def seen(monkeypatch):
+    """The shapes of the images that reach the network."""
+    shapes, call = [], OnnxPredictor.__call__
+    monkeypatch.setattr(
+        OnnxPredictor, "__call__", lambda self, tiles: shapes.extend(map(np.shape, tiles)) or call(self, tiles)
+    )
+    return shapes
+
+
+def test_the_screen_spares_the_network_most_of_a_sea_and_loses_no_ship(seen):
+    scene = harbour([*SHIPS, (1015, 600, 9, 0), (900, 1100, 25, 40)], (1200, 1500))
+    screened = detect(scene)
+    assert sum(height * width for height, width, _ in seen) < 0.25 * scene.size
+    whole = detect(scene, screen=False)
+    assert len(screened) == len(whole) == 5
+    np.testing.assert_allclose(centres(screened), centres(whole), atol=1)
+
+
+@pytest.fixture
 def computed(monkeypatch):
-    """The shapes of the tiles that reach the model."""
+    """The shapes of the tiles that are read and not skipped."""
     shapes, compute = [], TileDetector.compute
 
     def counting(detector, tiles):
-        shapes.extend(packed["inputs"].shape for packed, _ in tiles)
+        shapes.extend(tile.amplitude.shape for tile in tiles)
         return compute(detector, tiles)
 
     monkeypatch.setattr(TileDetector, "compute", counting)
@@ -166,7 +253,7 @@ def test_masks_in_any_crs_drop_ships_and_save_their_tiles(kind, computed, tmp_pa
         stored = np.array([shapely.geometry.shape(transform_geom(UTM["crs"], "EPSG:3857", west)).wkb], object)
         pyogrio.raw.write(mask, stored, [], [], geometry_type="Polygon", crs="EPSG:3857")
     elif kind == "tif":
-        grid = Affine(2e-4, 0, 8.9, 0, -2e-4, 54.2)
+        grid = Affine(2e-4, 0, 2.9, 0, -2e-4, 54.2)
         burnt = rasterio.features.rasterize(
             [transform_geom(UTM["crs"], "EPSG:4326", west)], (800, 1200), transform=grid
         )
@@ -205,10 +292,10 @@ def test_ships_moored_side_by_side_stay_apart(tile):
     assert np.abs(found[:, None] - np.array(ships)[:, :2]).max(2).min(0).max() < 4
 
 
-def test_scale_resamples_and_boxes_stay_in_the_scenes_pixels(computed):
+def test_scale_resamples_and_boxes_stay_in_the_scenes_pixels(seen):
     fine = cv2.resize(harbour(), None, fx=3, fy=3)
     np.testing.assert_allclose(centres(detect(fine, scale=1 / 3)), 3 * centres(detect(harbour())), atol=3)
-    assert computed[0] == (1, 420, 520)
+    assert seen[0] == (420, 520, 1)
 
 
 def test_the_first_of_two_polarisations_is_taken():
@@ -217,14 +304,22 @@ def test_the_first_of_two_polarisations_is_taken():
     assert (len(found), lines) == (3, ["Reading array as amplitude, band 1"])
 
 
+def test_a_ship_in_either_named_polarisation_is_found_once(tmp_path):
+    bands = np.stack([harbour(SHIPS[:2]), harbour(SHIPS[1:], seed=1)])
+    with rasterio.open(write_raster(tmp_path / "a.tif", bands), "r+") as file:
+        file.descriptions = ("VV", "VH")
+    np.testing.assert_allclose(centres(detect(tmp_path / "a.tif")), [ship[:2] for ship in sorted(SHIPS)], atol=3)
+    assert len(detect(tmp_path / "a.tif", bands="vh")) == 2
+
+
 def test_a_model_is_kept_between_calls_until_its_file_changes(tmp_path, monkeypatch):
     loads, load, path = [], apis.load_model, tmp_path / "mine.safetensors"
-    monkeypatch.setattr("mmdet_sar.apis.models.load_model", lambda *a, **k: loads.append(a) or load(*a, **k))
+    monkeypatch.setattr("mmdet_sar.running.predictors.load_model", lambda *a, **k: loads.append(a) or load(*a, **k))
     shutil.copy(apis.find_checkpoint("ships"), path)
     scene = harbour(SHIPS[:1], (200, 200))
     first = detect(scene, model=path, score_thr=0.03)
-    assert len(detect(scene, model=path, score_thr=0.001)) > len(first)
-    assert (detect(scene, model=path, score_thr=0.03), len(loads)) == (first, 2)
+    assert detect(scene, model=path, score_thr=0.5) == first[:1]
+    assert (detect(scene, model=path, score_thr=0.03), len(loads)) == (first, 1)
     shutil.copy(apis.find_checkpoint("vehicles"), path)
     assert {record["label"] for record in detect(scene, model=path, score_thr=0.03)} <= {"vehicle"}
 
@@ -281,7 +376,7 @@ def test_an_interrupted_batch_goes_on_but_not_with_other_settings(batch, compute
             raise KeyboardInterrupt
 
     expected = detect(batch)
-    for settings, redone in (({}, 2), ({"score_thr": 0.51}, 4)):
+    for settings, redone in (({}, 2), ({"score_thr": 0.31}, 4)):
         with pytest.raises(KeyboardInterrupt):
             detect(batch, tmp_path / "out.gpkg", progress=interrupt)
         assert not (tmp_path / "out.gpkg").exists()
@@ -335,9 +430,28 @@ def test_the_shipped_backbones_hold_their_results_in_the_float16_that_a_gpu_uses
     )
     sample = DetDataSample(metainfo={"img_shape": (128, 128), "scale_factor": (1, 1)})
     exact = model.test_step({"inputs": [inputs], "data_samples": [sample]})[0].pred_instances
-    model.extract_feat = partial(in_precision, "cpu", torch.float16, model.extract_feat)
+    model.backbone.forward = partial(in_precision, "cpu", torch.float16, model.backbone.forward)
     half = model.test_step({"inputs": [inputs], "data_samples": [sample]})[0].pred_instances
     exact, half = exact[exact.scores > 0.5], half[half.scores > 0.5]
     assert len(exact) == len(half) > 0
     assert box_iou(exact.bboxes, half.bboxes).amax(1).min() > 0.95
     torch.testing.assert_close(half.scores, exact.scores, atol=0.01, rtol=0)
+
+
+def test_a_call_from_one_rank_of_a_hosts_job_returns_all(batch, tmp_path, monkeypatch):
+    for name, value in {"RANK": "1", "WORLD_SIZE": "4"}.items():
+        monkeypatch.setenv(name, value)
+    assert len(detect(batch, tmp_path / "a.csv")) == 4
+    assert (tmp_path / "a.csv").exists()
+
+
+def test_a_folder_counts_each_ship_once_whatever_else_lies_in_it(batch, tmp_path):
+    (batch / "latest").symlink_to(".")
+    (batch / "again.tif").symlink_to("0.tif")
+    for preview in ("a.png", "b.jpg"):
+        assert len(detect(batch, preview=batch / preview)) == 4
+        assert cv2.imread(str(batch / preview)).std() > 10
+    (batch / "3.tif").rename(batch / os.fsdecode(b"\xe9.tif"))
+    with pytest.raises(apis.BatchError, match="not UTF-8"):
+        detect(batch, tmp_path / "a.gpkg")
+    assert pyogrio.read_info(tmp_path / "a.gpkg")["features"] == 3

@@ -1,5 +1,8 @@
 import json
+import re
+from pathlib import Path
 
+import mmdet
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,12 +10,16 @@ import pytest
 import torch
 import torchvision
 from mmdet.registry import MODELS
+from mmengine.config import Config
+from mmengine.model import revert_sync_batchnorm
 
 from mmdet_sar import apis, ops
-from mmdet_sar.apis import exporting
 from mmdet_sar.errors import InputError
+from mmdet_sar.export import plans
+from mmdet_sar.export.graphs import DetectorGraph
 from mmdet_sar.ops import portable
-from mmdet_sar_core.jobs.detection_records import upright_of
+from mmdet_sar_core.jobs.detection_records import turned_of, upright_of
+from mmdet_sar_core.simulation.ships import simulate_scene
 from mmdet_sar_core.simulation.streets import simulate_street
 
 
@@ -35,7 +42,11 @@ def test_shipped_models_export_with_standard_operators_free_sizes_and_their_scal
     assert free == ["batch", "", "height", "width"]
     metadata = {entry.key: entry.value for entry in exported.metadata_props}
     assert ("log" in metadata["input_scaling"]) == (name == "ships")
-    assert json.loads(metadata["mmdet_sar"])["classes"] == (["ship"] if name == "ships" else [])
+    manifest = json.loads(metadata["mmdet_sar"])
+    assert manifest["classes"] == (["ship"] if name == "ships" else [])
+    assert (manifest["band_order"], manifest["terms"][:13]) == ("one band", "Research only")
+    assert ("corners" in manifest.get("box_format", ""), bool(manifest["pixel_m"])) == (name == "ships",) * 2
+    assert not re.search("train_cfg|Annotations|AddSARSpeckle", metadata["mmdet_sar"])
 
 
 def test_an_exported_df_rcnn_finds_what_detect_finds_and_takes_a_blank_image(rng, tmp_path):
@@ -68,7 +79,58 @@ def test_other_models_export_from_a_config_and_a_checkpoint(name, cli, tmp_path)
 
 
 def test_a_file_that_differs_from_pytorch_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting._Call, "forward", lambda self, *inputs: 1.1 * self.model.despeckle(*inputs))
+    monkeypatch.setattr(plans._Call, "forward", lambda self, *inputs: 1.1 * self.model.despeckle(*inputs))
     with pytest.raises(InputError, match="differs from PyTorch"):
         apis.export_onnx("id-cnn", tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def stock(name, tmp_path):
+    """Return a narrowed config of mmdet's, and random weights that find nothing at its threshold."""
+    cfg = Config.fromfile(Path(mmdet.__file__).parent / ".mim" / "configs" / name)
+    if "rtmdet" not in name:
+        cfg.model.backbone.update(init_cfg=None, base_channels=4)
+        cfg.model.neck.update(in_channels=[16, 32, 64, 128], out_channels=32)
+        cfg.model.bbox_head.update(in_channels=32, feat_channels=32, stacked_convs=1)
+    cfg.model.bbox_head.num_classes, cfg.model.test_cfg.score_thr = 2, 0.05
+    cfg.test_dataloader.dataset.pipeline[1].scale = (192, 128)
+    model = revert_sync_batchnorm(MODELS.build(cfg.model)).train()
+    for key, weight in model.named_parameters():
+        if re.search(r"(retina_cls|atss_cls|rtm_cls\.\d|conv_cls)\.bias", key):
+            weight.data.fill_(-7)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+            layer.train()
+    model(torch.randn(2, 3, 128, 128))
+    cfg.dump(tmp_path / "config.py")
+    torch.save(model.state_dict(), tmp_path / "a.pth")
+    return dict(checkpoint=tmp_path / "a.pth", config=tmp_path / "config.py", output=tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["retinanet/retinanet_r50_fpn_1x_coco.py", "atss/atss_r50_fpn_1x_coco.py", "rtmdet/rtmdet_tiny_8xb32-300e_coco.py"],
+)
+def test_stock_detectors_export_and_a_wrong_decoding_is_caught_though_they_find_nothing(name, tmp_path, monkeypatch):
+    files, decoded = stock(name, tmp_path), DetectorGraph._decoded
+    with monkeypatch.context() as patch:
+        patch.setattr(DetectorGraph, "_decoded", lambda *arguments: decoded(*arguments) + 2)
+        with pytest.raises(InputError, match="differs from PyTorch"):
+            apis.export_onnx(**files)
+    assert apis.export_onnx(**files) < 1e-3
+
+
+def test_a_head_that_predicts_in_its_own_way_is_refused(tmp_path):
+    with pytest.raises(InputError, match="AutoAssignHead is not exported"):
+        apis.export_onnx(**stock("autoassign/autoassign_r50-caffe_fpn_1x_coco.py", tmp_path))
+
+
+def test_an_onnx_file_resizes_as_its_pipeline_did(rng, tmp_path):
+    cfg = apis.load_config("denodet_ships")
+    cfg.test_dataloader.dataset.pipeline.insert(2, dict(type="Resize", scale=(300, 200), keep_ratio=True))
+    apis.export_onnx("ships", tmp_path / "a.onnx", config=cfg)
+    image = (np.sqrt(simulate_scene(rng, (130, 150), 3).intensity) * 90).astype("u2")
+    ours, theirs = apis.detect(image, model=tmp_path / "a.onnx"), apis.detect(image, config=cfg, checkpoint="ships")
+    assert len(ours) == len(theirs) == 3
+    np.testing.assert_allclose(turned_of(ours), turned_of(theirs), atol=0.05)

@@ -17,13 +17,15 @@ from helpers import ROOT, sea, write_raster
 from label_files import write_set
 
 from mmdet_sar import apis
+from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.files.model_file import read_description, to_metadata
 
 STORED = ROOT / "tests" / "stored"
-UTM = dict(crs="EPSG:32632", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
+UTM = dict(crs="EPSG:32631", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
 READERS = {
     "detect": ["detect", "IN", "--score-thr", "0.001", "-o", "OUT.geojson"],
     "detect to a GeoPackage": ["detect", "IN", "-o", "OUT.gpkg"],
+    "detect to a shapefile": ["detect", "IN", "-o", "OUT.shp"],
     "despeckle": ["despeckle", "IN", "-o", "OUT.tif"],
     "score": ["anomaly", "score", "IN", "--model", STORED / "anomaly_v1.safetensors", "-o", "OUT.csv"],
     "rx": ["anomaly", "rx", "IN", "-o", "OUT.tif"],
@@ -96,7 +98,7 @@ def test_one_pixel_works_and_no_data_is_said(name, run):
     shutil.rmtree(run.folder)
     write_raster(run.input, np.full((1, 1), 7, "u2"), **UTM)
     run(name, 0)
-    assert len(run.outputs()) == 1
+    assert len({path.stem for path in run.outputs()}) == 1
 
 
 def test_an_input_is_never_replaced(cli, rng, tmp_path):
@@ -106,6 +108,7 @@ def test_an_input_is_never_replaced(cli, rng, tmp_path):
     before = scene.read_bytes(), picture.read_bytes()
     for command in (
         ["despeckle", scene, "-o", scene],
+        ["despeckle", scene, "-o", tmp_path / "new" / ".." / "a.tif"],
         ["despeckle", scene, "-o", tmp_path / "link.tif"],
         ["anomaly", "rx", scene, "-o", scene],
         ["anomaly", "fit", tmp_path, "-o", scene],
@@ -113,6 +116,20 @@ def test_an_input_is_never_replaced(cli, rng, tmp_path):
     ):
         assert "replace the input" in cli(*command, "--overwrite", status=1)
     assert (scene.read_bytes(), picture.read_bytes()) == before
+
+
+def test_the_path_that_is_checked_is_the_one_that_is_written(tmp_path):
+    (tmp_path / "deep" / "er").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "deep" / "er")
+    (tmp_path / "old.csv").write_text("precious")
+    (tmp_path / "deep" / "old.csv.progress").mkdir()
+    (tmp_path / "deep" / "old.csv.progress" / "notes.txt").touch()
+    images = [np.ones((9, 9), "u2")] * 2
+    with pytest.raises(InputError, match="already exists"):
+        apis.detect(images, tmp_path / "new" / ".." / "old.csv")
+    apis.detect(images, tmp_path / "link" / ".." / "old.csv")
+    assert (tmp_path / "old.csv").read_text() == "precious"
+    assert {path.name for path in (tmp_path / "deep").rglob("*.*")} == {"old.csv", "old.csv.progress", "notes.txt"}
 
 
 def test_a_model_of_another_job_a_newer_format_or_with_code_is_refused(cli, rng, simulated_home, tmp_path, monkeypatch):

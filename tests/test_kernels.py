@@ -4,7 +4,9 @@ import mmcv.ops
 import pytest
 import torch
 from helpers import COMPILED, classic_only, lite_only
+from mmcv.ops.multi_scale_deform_attn import MultiScaleDeformableAttnFunction
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
+from mmdet.registry import MODELS
 
 from mmdet_sar.compat import kernels, probe, threads
 
@@ -24,7 +26,7 @@ def test_compiled_kernels_are_kept_and_only_missing_ones_supplied(monkeypatch):
 
 @lite_only
 def test_an_operator_that_nobody_has_names_itself_and_the_fix():
-    with pytest.raises(NotImplementedError, match="box_iou_rotated.*Fix: pip"):
+    with pytest.raises(NotImplementedError, match="box_iou_rotated.*Fix: micromamba"):
         mmcv.ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))
 
 
@@ -98,3 +100,44 @@ def test_openmp_never_shrinks_a_team():
     runtime.omp_set_dynamic(1)
     threads.install()
     assert runtime.omp_get_dynamic() == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "second"), [("naive", None), ("linear", 0.8 * 0.4), ("gaussian", 0.8 * math.exp(-0.72))]
+)
+def test_soft_nms_worked_by_hand(method, second):
+    # The first two overlap by 0.6.
+    boxes, scores = torch.tensor([[0.0, 0, 10, 6], [0, 0, 10, 10], [20, 0, 30, 10]]), torch.tensor([0.8, 0.9, 0.5])
+    found, order = mmcv.ops.soft_nms(boxes, scores, 0.3, method=method)
+    assert order.tolist() == [1, 2, 0][: 3 if second else 2]
+    assert found[:, 4].tolist() == pytest.approx([0.9, 0.5, second][: len(order)])
+    assert torch.equal(found[:, :4], boxes[order])
+
+
+@lite_only
+def test_deformable_attention_has_a_kernel_for_any_device():
+    value, places, weights = (
+        torch.randn(1, 12, 2, 3),
+        torch.tensor([1.5 / 4, 2.5 / 3]).expand(1, 1, 2, 1, 1, 2),
+        torch.ones(1, 1, 2, 1, 1),
+    )
+    result = MultiScaleDeformableAttnFunction.apply(
+        value, torch.tensor([[3, 4]]), torch.tensor([0]), places, weights, 64
+    )
+    torch.testing.assert_close(result[0, 0], value[0, 9].flatten())
+
+
+def test_dyhead_runs_and_gives_what_mmcvs_kernel_gives(monkeypatch):
+    neck = MODELS.build(dict(type="DyHead", in_channels=16, out_channels=16, num_blocks=1, zero_init_offset=False))
+    levels, results = [torch.randn(2, 16, side, side + 1) for side in (12, 6, 3)], []
+    for setting in ("auto", "ours"):
+        monkeypatch.setenv(kernels.SETTING, setting)
+        results.append(neck(levels))
+    assert [each.shape for each in results[1]] == [level.shape for level in levels]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_a_sample_exactly_one_pixel_outside_has_no_gradient():
+    offset = torch.zeros(1, 18, 1, 1, requires_grad=True)
+    mmcv.ops.deform_conv2d(torch.ones(1, 1, 1, 1), offset, torch.ones(1, 1, 3, 3), 1, 1).sum().backward()
+    assert offset.grad.view(3, 3, 2).abs().sum(2).nonzero().tolist() == [[1, 1]]

@@ -1,12 +1,14 @@
 import json
 import re
 
+import cv2
 import numpy as np
 import pytest
 from helpers import write_raster
 from hypothesis import given
 from hypothesis import strategies as st
 from label_files import BOXES, FORMATS, coco, write_set
+from PIL import Image, ImageOps
 from rasterio.control import GroundControlPoint
 
 from mmdet_sar.errors import InputError
@@ -150,7 +152,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(kind, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "images", "counts"),
     [
-        ("ssdd/Annotations", "ssdd/JPEGImages", (1160, 2540)),
+        ("ssdd/Annotations", "ssdd/JPEGImages", (1160, 2587)),
         ("ssdd/SSDD.json", "ssdd/JPEGImages", (1160, 2586)),
         ("kit-vehicles", "kit-vehicles", (22, 883)),
     ],
@@ -167,3 +169,51 @@ def test_real_nwpu_and_dota_files(real_data, tmp_path):
     write_raster(tmp_path / "SARShip-1.0-1.tiff", np.ones((2, 2), "u1"))
     dota = boxes_by_image(real_data / "label-samples/air-sarship-dota/SARShip-1.0-1.txt", tmp_path)
     assert dota["SARShip-1.0-1"][0] == (979, 199, 1015, 235, "ship")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "0.45 0.45 2 0.55 0.55 2",
+        "0.45 0.45 2 0 0 0",
+        "0.42 0.45 0.58 0.55",
+        "0.42 0.45 0.9 0.58 0.55 0.8 0.5 0.5 0.7",
+        "0.9",
+        "0.9 1",
+        "0.9 17",
+        "17",
+    ],
+)
+def test_keypoints_scores_and_track_numbers_leave_a_yolo_box_as_it_is(rest, tmp_path):
+    (write_set(tmp_path, "yolo") / "sea.txt").write_text(f"1 0.5 0.5 0.2 0.2 {rest}\n")
+    assert boxes_by_image(tmp_path / "labels/sea.txt", tmp_path / "images", names=["a", "b"]) == {
+        "sea": [(80, 40, 120, 60, "b")]
+    }
+
+
+@pytest.mark.parametrize("rest", ["", "0.9", "0.9 1", "0.9 5"])
+@pytest.mark.parametrize("points", ["0.5 0.4 0.6 0.5 0.5 0.6 0.4 0.5", "0.5 0.4 0.6 0.5 0.55 0.6 0.45 0.6 0.4 0.5"])
+def test_they_leave_a_turned_box_or_an_outline_as_it_is_too(points, rest, tmp_path):
+    (write_set(tmp_path, "yolo") / "sea.txt").write_text(f"1 {points} {rest}\n")
+    assert boxes_by_image(tmp_path / "labels", tmp_path / "images")["sea"] == [(80, 40, 120, 60, "ship")]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_labels_drawn_on_a_turned_photograph_land_on_their_objects(orientation, cli, tmp_path):
+    pixels, exif = np.zeros((160, 200), "u1"), Image.Exif()
+    pixels[32:48, 24:88], exif[274] = 250, orientation
+    Image.fromarray(pixels).save(tmp_path / "a.jpg", exif=exif)
+    shown = np.array(ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))) > 128
+    x, y, width, height = cv2.boundingRect(shown.view("u1")) / np.tile(shown.shape[::-1], 2)
+    (tmp_path / "a.txt").write_text(f"0 {x + width / 2} {y + height / 2} {width} {height}")
+    cli("data", "convert", tmp_path / "a.txt", "--images", tmp_path, "-o", tmp_path / "a.json")
+    for labels in ("a.txt", "a.json"):
+        assert boxes_by_image(tmp_path / labels, tmp_path) == {"a": [(24, 32, 88, 48, "0")]}
+
+
+def test_a_data_yaml_with_only_a_count_and_a_list_for_one_class(tmp_path):
+    (write_set(tmp_path, "yolo") / "classes.txt").unlink()
+    (tmp_path / "data.yaml").write_text("nc: 2\n")
+    (tmp_path / "ship_train.txt").write_text("港口-1.0  1\nsea -1\n", "utf-8")
+    read = read_labels(tmp_path / "labels", tmp_path / "images", image_set=tmp_path / "ship_train.txt")
+    assert (read.classes, len(read.images), read.problems) == (["0", "1"], 2, [])

@@ -1,9 +1,13 @@
+import json
+
 import numpy as np
 import pytest
 import torch
+from helpers import write_raster
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from mmdet_sar.datasets.detection import SARDetDataset
 from mmdet_sar.evaluation import SARDetMetric
 
 
@@ -120,3 +124,40 @@ def test_truth_can_come_from_a_stock_pipeline():
     stock["gt_instances"] = {"bboxes": torch.tensor([[0.0, 0, 5, 5]]), "labels": torch.tensor([0])}
     stock["ignored_instances"] = {"bboxes": torch.tensor([[8.0, 8, 20, 20]]), "labels": torch.tensor([0])}
     assert score([stock])["F1@0.50"] == 1
+
+
+def test_a_files_own_areas_and_ignore_keys_count_as_in_pycocotools(rng, tmp_path):
+    write_raster(tmp_path / "a.tif", np.ones((600, 600), "u2"))
+    boxes = np.hstack([np.argwhere(np.ones((6, 6))) * 100, rng.uniform(20, 99, (36, 2))]).tolist()
+    annotations = [
+        dict(
+            id=number,
+            image_id=1,
+            category_id=1,
+            bbox=box,
+            area=[0, 500, 5000, 20000][number % 4],
+            iscrowd=int(number % 7 == 0),
+            ignore=int(number % 3 == 0),
+        )
+        for number, box in enumerate(boxes, 1)
+    ]
+    images = [dict(id=1, file_name="a.tif", width=600, height=600)]
+    (tmp_path / "a.json").write_text(
+        json.dumps(dict(info={}, images=images, categories=[dict(id=1, name="a")], annotations=annotations))
+    )
+    found = [
+        dict(image_id=1, category_id=1, bbox=(box + rng.normal(0, 4, 4)).tolist(), score=rng.random())
+        for box in boxes[8:]
+    ]
+    truth = COCO(tmp_path / "a.json")
+    theirs = COCOeval(truth, truth.loadRes(found), "bbox")
+    theirs.evaluate()
+    theirs.accumulate()
+    theirs.summarize()
+
+    ours = sample("a", [], [[*np.reshape(each["bbox"], (2, 2)).cumsum(0).ravel(), 0, each["score"]] for each in found])
+    ours["instances"] = SARDetDataset(ann_file="a.json", data_root=str(tmp_path), test_mode=True).get_data_info(0)[
+        "instances"
+    ]
+    names = ["AP@0.50-0.95", "AP@0.50", "AP@0.75", *(f"AP_{size}@0.50-0.95" for size in ("small", "medium", "large"))]
+    assert [score([ours])[name] for name in names] == pytest.approx(theirs.stats[:6], abs=1e-9)

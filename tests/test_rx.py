@@ -54,3 +54,17 @@ def test_a_real_cube(real_data):
     stored, scores = scipy.io.loadmat(path), rx(path)
     np.testing.assert_allclose(scores, spectral.rx(stored["data"].astype(float)), rtol=1e-4)
     assert roc_auc_score(stored["map"].ravel(), scores.ravel()) > 0.99
+
+
+def test_too_few_pixels_for_the_bands_are_refused(rng):
+    with pytest.raises(InputError, match="100 pixels are too few for 120 bands"):
+        rx(rng.random((10, 10, 120)))
+
+
+@pytest.mark.parametrize("shape", [(40, 50, 30), (30, 50, 60), (40, 40, 30)])
+def test_the_values_tell_where_many_bands_lie(shape, rng):
+    cube = rng.normal(size=shape) + rng.uniform(5, 20, shape[2])
+    for laid_out in (cube, cube.transpose(2, 0, 1)) if shape[2] == 30 else (cube,):
+        np.testing.assert_allclose(rx(laid_out), spectral.rx(cube), rtol=1e-4)
+    with pytest.raises(InputError, match="first or last"):
+        rx(rng.normal(size=(30, 100, 120)))

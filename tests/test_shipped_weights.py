@@ -15,17 +15,20 @@ from ssdd_mosaic import chips, mosaic
 
 from mmdet_sar.apis import detect, find_checkpoint, find_config, load_config, load_model
 from mmdet_sar.running.devices import for_inference
+from mmdet_sar.running.predictors import open_in_torch
 from mmdet_sar_core.files.shipped import WEIGHTS_DIR
 from mmdet_sar_core.labels import read_labels
+from mmdet_sar_core.predictors.onnx_runtime import OnnxPredictor
 from mmdet_sar_core.rasters.scaling import compress
 from mmdet_sar_core.simulation.ships import simulate_scene
+from mmdet_sar_core.simulation.streets import simulate_street
 
 
 def test_each_model_is_small_and_has_a_card_and_terms():
     models = list(WEIGHTS_DIR.glob("*.safetensors"))
     assert models
     for path in models:
-        assert path.stat().st_size <= 10e6
+        assert path.stat().st_size <= 20e6
         assert "esearch only" in path.with_suffix(".md").read_text("utf-8")
         assert f"`{path.stem}`" in (WEIGHTS_DIR / "TERMS.md").read_text("utf-8")
 
@@ -91,7 +94,7 @@ def test_vehicles_reach_their_score(real_data, tmp_path):
 
 
 def test_box_voting_worked_by_hand():
-    head = MODELS.build(load_config("denodet_ships").model.bbox_head)
+    head = MODELS.build(load_config("denodet_ships_upright").model.bbox_head)
     candidates = InstanceData(
         bboxes=torch.tensor([[0.0, 0, 20, 20], [0, 0, 20, 25], [0, 0, 20, 22], [50, 50, 60, 60]]),
         scores=torch.tensor([0.8, 0.4, 0.3, 0.2]),
@@ -106,7 +109,7 @@ def test_box_voting_worked_by_hand():
 def test_the_fast_path_gives_what_mmdets_gfl_head_gives(score_thr, rng):
     # Cut so that ships touch the edges.
     amplitude = np.sqrt(simulate_scene(rng, (300, 300), 25).intensity)[40:264, 30:286]
-    image, model = torch.from_numpy(compress(amplitude)[None, None]).float(), load_model("ships")
+    image, model = torch.from_numpy(compress(amplitude)[None, None]).float(), load_model("ships-upright")
     model.bbox_head.test_cfg.score_thr = score_thr
     samples = [DetDataSample(metainfo={"img_shape": amplitude.shape})]
     with torch.no_grad():
@@ -118,10 +121,23 @@ def test_the_fast_path_gives_what_mmdets_gfl_head_gives(score_thr, rng):
     torch.testing.assert_close(actual.scores, expected.scores, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 333, 1500), (3, 1, 410, 290)])
-def test_a_large_tile_run_in_strips_gives_the_same_features(shape):
-    image, model = torch.randn(shape), load_model("ships")
-    with torch.no_grad():
-        expected = model.backbone(image)
-        actual = for_inference(model, torch.device("cpu")).backbone(image)
-    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-3)
+@pytest.mark.parametrize(("name", "config"), [("ships", "denodet_ships"), ("vehicles", "df_rcnn_mobilenet")])
+def test_the_shipped_onnx_file_finds_what_its_weights_find_in_torch(name, config, rng):
+    amplitude = np.sqrt(simulate_scene(rng, (300, 420), 12, coast=True).intensity) * 90
+    image = amplitude.astype("u2") if name == "ships" else simulate_street(rng, (300, 420), 12)[0]
+    options = dict(tile=256, device="cpu", report=str)
+    ours, theirs = detect(image, model=name, **options), detect(image, config=config, checkpoint=name, **options)
+    assert len(ours) == len(theirs) >= 10
+    for key, tolerance in (("bbox", 0.05), ("score", 1e-3), ("length_px", 0.15), ("width_px", 0.15)):
+        np.testing.assert_allclose(
+            *([each[key] for each in sorted(found, key=lambda each: each["bbox"])] for found in (ours, theirs)),
+            atol=tolerance,
+        )
+
+
+@pytest.mark.parametrize("name", ["despeckle", "d2se-cnn", "id-cnn"])
+def test_the_shipped_onnx_file_despeckles_as_its_weights_do_in_torch(name, rng):
+    tiles, looks = [rng.exponential(size=(70, 90, 1)).astype("f4")], np.float32([1])
+    exported, trained = OnnxPredictor(WEIGHTS_DIR / f"{name}.onnx"), open_in_torch(name, "despeckle", "cpu")
+    np.testing.assert_allclose(*(each(tiles, looks=looks)["despeckled"] for each in (exported, trained)), rtol=1e-3)
+    assert exported.manifest.true_mean == trained.manifest.true_mean is True

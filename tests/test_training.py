@@ -8,10 +8,12 @@ import torch
 from helpers import last_scores, run_tool, tiny_config, train_on_two_ranks, write_raster
 from mmdet.registry import DATASETS, MODELS
 from mmdet.structures import DetDataSample
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 from mmengine.dataset import pseudo_collate
 from mmengine.runner.checkpoint import CheckpointLoader
 from mmengine.structures import InstanceData
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from torchvision.ops import box_iou
 
 from mmdet_sar.apis import load_config, shipped_configs
@@ -61,7 +63,14 @@ def test_stock_detectors_train_resume_and_test(name, simulated_home, tmp_path):
     cfg.test_evaluator.update(outfile_prefix=str(tmp_path / "found"))
     run_tool("test", cfg, tmp_path / "test", tmp_path / "epoch_2.pth")
     assert '"score"' in (tmp_path / "found.bbox.json").read_text()
-    assert 0 <= last_scores(tmp_path / "test")["coco/bbox_mAP"] <= 1
+    truth = COCO(root / "test.json")
+    scoring = COCOeval(truth, truth.loadRes(str(tmp_path / "found.bbox.json")), "bbox")
+    scoring.params.maxDets = [100, 300, 1000]
+    scoring.evaluate()
+    scoring.accumulate()
+    assert {each["image_id"] for each in scoring.cocoDt.anns.values()} == {1, 2}
+    expected = scoring.eval["precision"][0, :, 0, 0, 2].mean()
+    assert last_scores(tmp_path / "test")["coco/bbox_mAP_50"] == pytest.approx(expected, abs=6e-4)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +80,10 @@ def test_each_config_takes_a_step_that_reaches_every_parameter(name, simulated_h
     cfg = load_config(name)
     root = simulated_home / "simulated-ships"
     stated = cfg.train_dataloader.dataset.get("dataset", cfg.train_dataloader.dataset)
+    if "datasets" in stated:
+        stated = ConfigDict(
+            stated.datasets[0], pipeline=stated.datasets[0].pipeline + cfg.train_dataloader.dataset.pipeline
+        )
     assert len(stated.metainfo.classes) == cfg.model.bbox_head.num_classes
     pipeline = [{**step, "scale": (96, 96)} if step["type"] == "Resize" else step for step in stated.pipeline]
     dataset = DATASETS.build(
@@ -94,7 +107,7 @@ def test_each_config_takes_a_step_that_reaches_every_parameter(name, simulated_h
 
 
 def test_dynamic_assignment_learns_long_thin_neighbours_in_a_padded_batch():
-    cfg = load_config("denodet_ships_stage2").model
+    cfg = load_config("denodet_ships_upright_stage2").model
     head = MODELS.build({**cfg.bbox_head, "train_cfg": cfg.train_cfg, "test_cfg": cfg.test_cfg})
     head.init_weights()
     boxes = torch.tensor([[3.0, 9, 60, 15], [3, 17, 60, 23]])

@@ -4,9 +4,12 @@ import rasterio
 from affine import Affine
 from helpers import sea, write_raster
 from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
+from rasterio.rpc import RPC
 from rasterio.windows import Window
 
 from mmdet_sar.errors import InputError
+from mmdet_sar_core.geo.georeference import LONLAT
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.rasters.writer import create_raster
 
@@ -75,3 +78,39 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [old]
     assert Raster(old).read().max() == 2
+
+
+def test_control_points_of_pixel_centres_band_tags_and_band_units_survive(rng, tmp_path):
+    points = [GroundControlPoint(row, col, 10 + col / 100, 50 - row / 100) for row in (0, 50) for col in (0, 50)]
+    source = write_raster(
+        tmp_path / "a.tif", -sea(rng, (2, 50, 50), 10), tags={"AREA_OR_POINT": "Point"}, gcps=points, crs="EPSG:4326"
+    )
+    with rasterio.open(source, "r+") as file:
+        file.units = ("dB", "decibels")
+        file.update_tags(2, Polarization="VH", STATISTICS_MEAN="3")
+    copy(source, tmp_path / "b.tif", units="db")
+    with rasterio.open(source) as old, rasterio.open(tmp_path / "b.tif") as new:
+        assert [(p.row, p.col) for p in new.gcps[0]] == [(p.row, p.col) for p in old.gcps[0]]
+        assert (new.units, new.tags(2)) == (("dB", "decibels"), {"Polarization": "VH"})
+
+
+def test_a_crs_that_tiff_cannot_hold_comes_along(rng, tmp_path):
+    crs = CRS.from_proj4("+proj=ob_tran +o_proj=longlat +o_lat_p=39 +o_lon_p=0 +lon_0=18 +R=6371229")
+    source = write_raster(tmp_path / "a.tif", sea(rng, (9, 9)).astype("u2"), crs=crs, transform=Affine.scale(0.1, -0.1))
+    copy(source, tmp_path / "b.tif")
+    with rasterio.open(source) as old, rasterio.open(tmp_path / "b.tif") as new:
+        assert new.crs == old.crs is not None
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_rpcs_locate_pixels_and_survive_in_a_window(rng, tmp_path):
+    one, by_longitude, by_latitude = [1] + [0] * 19, [0, 1, 0, 0.01] + [0] * 16, [0, 0, -1] + [0] * 17
+    rpcs = RPC(50, 100, 52, 0.01, one, by_latitude, 100, 100, 3, 0.02, one, by_longitude, 100, 100)
+    source = write_raster(tmp_path / "a.tif", sea(rng, (200, 200)).astype("u2"), rpcs=rpcs)
+    copy(source, tmp_path / "b.tif", Window(30, 40, 100, 100))
+    with Raster(tmp_path / "b.tif") as raster:
+        # RPCs count from the centre of the first pixel, and 50 m of height moves this one by half a pixel.
+        pixel, place = np.array([[120.5, 10.5]]), raster.georeference
+        np.testing.assert_allclose(place.to_lonlat(pixel), [(3.01, 52.005)], atol=1e-7)
+        np.testing.assert_allclose(place.at_sea_level().to_lonlat(pixel), [(3.0101, 52.005)], atol=1e-7)
+        np.testing.assert_allclose(place.to_pixels(np.array([(3.01, 52.005)]), LONLAT), pixel, atol=1e-3)

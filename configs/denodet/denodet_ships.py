@@ -35,11 +35,27 @@ __mosaic = dict(
     any_angle=0.4,
     stretch=0.15,
     on_object=0.8,
-    whole=0.15,
+    whole=0.25,
     pool=512,
-    crowding=dict(anchorage=0.1, row=0.12, quay=0.25),
+    crowding=dict(anchorage=0.1, row=0.08, quay=0.25),
     per_crop=[dict(type="RandomChoice", transforms=[[__mild], [__harsh]])],
 )
+# The last epochs are nearer to the real images, so that box edges and scores settle on those.
+__calmer = dict(
+    __mosaic,
+    zoom=(0.55, 1.7),
+    unzoomed=0.65,
+    any_angle=0.2,
+    stretch=0.08,
+    whole=0.35,
+    crowding=dict(anchorage=0.07, row=0.04, quay=0.15),
+    per_crop=[dict(type="RandomChoice", transforms=[[__mild], [__harsh]], prob=[0.75, 0.25])],
+)
+__simulated = dict(type="RandomSimulatedScene", empty=0.04, ships=0.07)
+custom_hooks = [
+    *_base_.custom_hooks,
+    dict(type="PipelineSwitchHook", switch_epoch=13, switch_pipeline=[__simulated, __calmer, _base_.pack_step]),
+]
 train_dataloader = dict(
     batch_size=4,
     num_workers=0,
@@ -47,7 +63,7 @@ train_dataloader = dict(
         _delete_=True,
         type="MultiImageMixDataset",
         dataset=dict(type="ConcatDataset", datasets=_base_.ship_sets),
-        pipeline=[dict(type="RandomSimulatedScene", empty=0.04, ships=0.05), __mosaic, _base_.pack_step],
+        pipeline=[__simulated, __mosaic, _base_.pack_step],
     ),
 )
 

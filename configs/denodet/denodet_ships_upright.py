@@ -1,4 +1,5 @@
-# The shipped `ships-upright`: a wider DenoDet, trained for long and for other sensors and pixel sizes. It wants a GPU.
+# The shipped `ships-upright`, from which `ships` starts: a wider DenoDet, trained for long and for other
+# sensors and pixel sizes. It wants a GPU.
 _base_ = "denodet_mobilenet_ssdd.py"
 
 model = dict(

@@ -20,3 +20,4 @@ model = dict(
 optim_wrapper = dict(optimizer=dict(lr=1e-3), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.5))))
 # The best F1 on the validation part, rounded down.
 test_evaluator = dict(score_thr=0.48)
+model_card = dict(terms="Research only, as NWPU VHR-10 is.")

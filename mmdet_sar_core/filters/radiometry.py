@@ -7,19 +7,24 @@ import numpy as np
 
 # Speckle lifts about one pixel in a million this many deviations, in the cube root of its intensity.
 _RARE = 4.75
-_NEAR, _WIDE = (7, 7), 12
+_NEAR, _WIDE = (7, 7), (33, 33)
 
 
 def _smoothed(values: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(values, (0, 0), _WIDE, borderType=cv2.BORDER_REFLECT)
+    # In float64, or running sums would carry a bright target's rounding into the dark beyond.
+    once = cv2.boxFilter(values, cv2.CV_64F, _WIDE, borderType=cv2.BORDER_REFLECT)
+    return cv2.blur(once, _WIDE, borderType=cv2.BORDER_REFLECT).astype(np.float32)
 
 
 def with_true_mean(estimate: np.ndarray, noisy: np.ndarray, looks: float) -> np.ndarray:
     """Correct (H, W) intensity where a method has invented or lost power, as most do at bright targets."""
-    tiny = np.float32(max(float(noisy.max()), 1e-30) * 1e-12)
-    estimate = np.minimum(np.nan_to_num(estimate), 1.5 * cv2.dilate(noisy, np.ones(_NEAR, np.uint8))) + tiny
+    peak = np.float32(max(float(noisy.max()), 1e-30))
+    noisy, estimate = noisy / peak, np.nan_to_num(estimate / peak)
+    estimate = np.minimum(estimate, 2 * cv2.dilate(noisy, np.ones(_NEAR, np.uint8))) + np.float32(1e-12)
     # What speckle cannot explain is a target, and keeps its value.
     most = (1 - 1 / (9 * looks) + _RARE / (3 * looks**0.5)) ** 3
-    estimate = np.where(noisy > most * estimate, noisy, estimate)
-    # Each pixel's power is shared among the estimates around it, in their proportions, so none is lost.
-    return estimate * _smoothed(noisy / _smoothed(estimate))
+    estimate = np.where(noisy > np.float32(max(most, 8)) * estimate, noisy, estimate)
+    # What is still missing is shared among the pixels around it, but hardly among those far darker than it.
+    shares = estimate * np.minimum(2 * estimate / _smoothed(estimate).clip(1e-12), 1)
+    change = shares * _smoothed((noisy - estimate) / _smoothed(shares).clip(1e-12))
+    return (estimate + np.maximum(change, -0.9 * estimate)) * peak

@@ -41,7 +41,7 @@ class Despeckler:
             estimates = self.predictor(list(intensity[..., None]), looks=each)["despeckled"][:, 0]
         else:
             estimates = np.stack([log_filter(tile, looks, self.name) for tile in intensity])
-        if self.name == "unet":
+        if self.predictor and not self.predictor.manifest.true_mean:
             return estimates
         return np.stack([with_true_mean(*pair, looks) for pair in zip(estimates, intensity)])
 

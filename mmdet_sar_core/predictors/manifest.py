@@ -25,6 +25,7 @@ class Manifest:
         input_size: The square that an anomaly model resizes to by itself.
         pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
         afloat: Its objects are ships: bright, on water, and at sea level.
+        true_mean: A despeckler's result is to be corrected at bright targets, so that it keeps the scene's mean.
     """
 
     job: str
@@ -38,6 +39,7 @@ class Manifest:
     input_size: int | None = None
     pixel_m: Sequence[float] | None = None
     afloat: bool = False
+    true_mean: bool = False
 
     @classmethod
     def of(cls, job: str, description: Mapping[str, Any]) -> Manifest:
@@ -60,6 +62,7 @@ class Manifest:
             description.get("input_size") or description.get("model", {}).get("input_size"),
             card.get("pixel_m"),
             bool(card.get("afloat")),
+            bool(card.get("true_mean")),
         )
 
     def require(self, job: str, model: object) -> None:

@@ -47,7 +47,6 @@ class OnnxPredictor(Predictor):
                 options.intra_op_num_threads, options.log_severity_level = threads, 4
                 # Tiles differ in size, and a plan for each would keep its memory.
                 options.enable_mem_pattern = False
-                options.add_session_config_entry("session.set_denormal_as_zero", "1")
                 try:
                     # From bytes, so that the file cannot name others to be read.
                     model = self.path.read_bytes()

@@ -17,7 +17,7 @@ _WORDS = {
 }
 # Neighbouring pixels of one look differ by 4.8 dB in the median, and no radar's by much more.
 _LARGEST_STEP_DB = 9.0
-_FEWEST_VALUES = 64
+_FEWEST_VALUES = 256
 
 
 class Reading(NamedTuple):

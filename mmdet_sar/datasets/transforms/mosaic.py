@@ -135,9 +135,9 @@ class ObjectMosaic(BaseTransform):
     def _matrix(self, rng: np.random.Generator, scene: _Scene, target: np.ndarray | None, room: int) -> np.ndarray:
         zoom, length = log_uniform(rng, *self.zoom), 0 if target is None else np.hypot(*(target[2:] - target[:2]))
         if self.lengths and length:
-            zoom = np.clip(zoom, self.lengths[0] / length, min(self.lengths[1], 1.4 * room) / length)
+            zoom = np.clip(zoom, self.lengths[0] / length, min(self.lengths[1], 1.1 * room) / length)
         scale = zoom * np.exp(rng.uniform(-self.stretch, self.stretch, 2))
-        if rng.random() < self.unzoomed and length < 1.4 * room:
+        if rng.random() < self.unzoomed and length < 1.1 * room:
             scale = np.ones(2)
         free = rng.random() < self.any_angle and all(shape.oriented for shape in scene.shapes)
         turn = rotation(rng.uniform(0, 2 * np.pi)) if free else rotation(rng.integers(4) * np.pi / 2).round()
