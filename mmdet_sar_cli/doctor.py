@@ -8,7 +8,8 @@ import sys
 
 import click
 
-_PACKAGES = ("torch", "torchvision", "numpy", "cv2", "mmengine", "mmcv", "mmdet", "rasterio")
+_STACK, _FOR_SCENES = ("mmengine", "mmcv", "mmdet"), ("numpy", "cv2", "rasterio", "onnxruntime")
+_PACKAGES = ("torch", "torchvision", *_STACK, *_FOR_SCENES)
 _VERSIONS = """
 import importlib, sys
 for name in sys.argv[1:]:
@@ -28,10 +29,17 @@ def _python(code: str, *arguments: str) -> subprocess.CompletedProcess[str]:
 def doctor() -> None:
     """Show versions, the kernels in use and, for a broken stack, the fix."""
     click.echo(f"{'python':12} {platform.python_version()} ({sys.executable})")
-    click.echo(_python(_VERSIONS, *_PACKAGES).stdout)
+    versions = _python(_VERSIONS, *_PACKAGES).stdout
+    click.echo(versions)
+    states = dict(line.split(maxsplit=1) for line in versions.splitlines() if " " in line)
+    if all(states.get(name) == "missing" for name in _STACK) and all(
+        states.get(name, "")[:1].isdigit() for name in _FOR_SCENES
+    ):
+        click.echo("The commands for scenes work. To train or export as well, install mmdet-sar[lite].")
+        return
     kernels = _python(_KERNELS)
     if kernels.returncode:
-        cause = kernels.stderr.strip().rpartition("\n")[2].replace("mmdet_sar.errors.StackError: ", "")
+        cause = kernels.stderr.strip().rpartition("\n")[2].rpartition("StackError: ")[2]
         fix = "" if "Fix: " in cause else ". Fix: install mmdet-sar[lite] into a new environment"
         raise click.ClickException((cause or f"Python crashed with status {kernels.returncode} on import") + fix)
     click.echo(kernels.stdout)

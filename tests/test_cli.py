@@ -65,6 +65,7 @@ def test_doctor_names_the_fix_for_a_broken_stack(tmp_path):
     assert result.returncode == 1
     assert "mmdet        does not import" in result.stdout
     assert result.stderr.strip().endswith("pip install mmcv-lite==2.1.0")
+    assert "StackError" not in result.stderr
 
 
 @pytest.mark.parametrize("tool", ["train.py", "test.py"])

@@ -32,6 +32,7 @@ __mosaic = dict(
     zoom=(0.4, 2.2),
     unzoomed=0.4,
     lengths=(7, 520),
+    enlarged=0.4,
     any_angle=0.4,
     stretch=0.15,
     on_object=0.8,
@@ -54,7 +55,7 @@ __calmer = dict(
 __simulated = dict(type="RandomSimulatedScene", empty=0.04, ships=0.07)
 custom_hooks = [
     *_base_.custom_hooks,
-    dict(type="PipelineSwitchHook", switch_epoch=13, switch_pipeline=[__simulated, __calmer, _base_.pack_step]),
+    dict(type="PipelineSwitchHook", switch_epoch=11, switch_pipeline=[__simulated, __calmer, _base_.pack_step]),
 ]
 train_dataloader = dict(
     batch_size=4,
@@ -67,14 +68,14 @@ train_dataloader = dict(
     ),
 )
 
-train_cfg = dict(max_epochs=18, val_interval=6)
+train_cfg = dict(max_epochs=15, val_interval=5)
 optim_wrapper = dict(
     optimizer=dict(type="MuonAdamW", lr=1.5e-3, weight_decay=0.05),
     paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=60),
-    dict(type="LinearLR", start_factor=1, end_factor=0.01, begin=6, end=18, convert_to_iter_based=True),
+    dict(type="LinearLR", start_factor=1, end_factor=0.01, begin=6, end=15, convert_to_iter_based=True),
 ]
 randomness = dict(diff_rank_seed=True)
 model_card = dict(

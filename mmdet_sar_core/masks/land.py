@@ -20,8 +20,8 @@ from mmdet_sar_core.rasters.raster import Raster
 MARGIN_M = 2000
 """Land this near to water is still searched, for quays, docks and errors of the shoreline."""
 
-# Great ports such as Rotterdam lie on rivers, which the shoreline ends short of and the rivers' lines place roughly.
-_TIDAL_REACH_M, _RIVER_WIDTH_M = 20_000, 1500
+# Great ports such as Rotterdam lie on rivers, beyond where the shoreline ends, and their docks reach far aside.
+_TIDAL_REACH_M, _RIVER_WIDTH_M = 20_000, 5000
 _CELL_M, _MOST_CELLS, _NODES = 150, 3000, 33
 _METRES_A_DEGREE = 111_200
 _SEA, _LAND, _LAKE = 0, 1, 2

@@ -74,6 +74,7 @@ class ObjectMosaic(BaseTransform):
         any_angle: Share of the crops that are turned by any angle, if all objects of their image have outlines.
         unzoomed: Share of the crops that keep their size.
         lengths: The zoom keeps the object under a crop within these sizes, in pixels.
+        enlarged: Share of the one-crop results in which a large object is zoomed towards the greatest of ``lengths``.
         crowding: Chances of an ``anchorage``, a ``row`` and a ``quay`` of pasted ships, for radar.
     """
 
@@ -90,11 +91,12 @@ class ObjectMosaic(BaseTransform):
         any_angle: float = 0.0,
         unzoomed: float = 0.0,
         lengths: tuple[float, float] | None = None,
+        enlarged: float = 0.0,
         crowding: dict | None = None,
     ) -> None:
         self.size, self.zoom, self.stretch, self.lengths = size, zoom, stretch, lengths
         self.on_object, self.min_visible, self.whole = on_object, min_visible, whole
-        self.any_angle, self.unzoomed = any_angle, unzoomed
+        self.any_angle, self.unzoomed, self.enlarged = any_angle, unzoomed, enlarged
         self.per_crop = Compose([TRANSFORMS.build(transform) for transform in per_crop])
         self.crowding = None if crowding is None else Crowding(**crowding)
         self._pool: deque[_Scene] = deque(maxlen=pool)
@@ -139,6 +141,8 @@ class ObjectMosaic(BaseTransform):
         scale = zoom * np.exp(rng.uniform(-self.stretch, self.stretch, 2))
         if rng.random() < self.unzoomed and length < 1.1 * room:
             scale = np.ones(2)
+        if self.lengths and room == self.size and length > self.lengths[1] / 6 and rng.random() < self.enlarged:
+            scale = np.full(2, rng.uniform(0.55, 1) * self.lengths[1] / length)
         free = rng.random() < self.any_angle and all(shape.oriented for shape in scene.shapes)
         turn = rotation(rng.uniform(0, 2 * np.pi)) if free else rotation(rng.integers(4) * np.pi / 2).round()
         return np.diag(scale * (rng.choice([-1, 1]), 1)) @ turn
