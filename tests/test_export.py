@@ -98,6 +98,9 @@ def stock(name, tmp_path):
     for key, weight in model.named_parameters():
         if re.search(r"(retina_cls|atss_cls|rtm_cls\.\d|conv_cls)\.bias", key):
             weight.data.fill_(-7)
+        # RTMDet's distances have no exp to make them positive.
+        if "rtm_reg" in key and key.endswith("bias"):
+            weight.data.fill_(2)
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
@@ -126,9 +129,12 @@ def test_a_head_that_predicts_in_its_own_way_is_refused(tmp_path):
         apis.export_onnx(**stock("autoassign/autoassign_r50-caffe_fpn_1x_coco.py", tmp_path))
 
 
-def test_an_onnx_file_resizes_as_its_pipeline_did(rng, tmp_path):
+def test_an_onnx_file_resizes_and_pads_as_its_pipeline_did(rng, tmp_path):
     cfg = apis.load_config("denodet_ships")
-    cfg.test_dataloader.dataset.pipeline.insert(2, dict(type="Resize", scale=(300, 200), keep_ratio=True))
+    cfg.test_dataloader.dataset.pipeline[2:2] = [
+        dict(type="Resize", scale=(300, 200), keep_ratio=True),
+        dict(type="Pad", size=(320, 256), pad_val=dict(img=50)),
+    ]
     apis.export_onnx("ships", tmp_path / "a.onnx", config=cfg)
     image = (np.sqrt(simulate_scene(rng, (130, 150), 3).intensity) * 90).astype("u2")
     ours, theirs = apis.detect(image, model=tmp_path / "a.onnx"), apis.detect(image, config=cfg, checkpoint="ships")

@@ -73,7 +73,7 @@ def test_mmdets_interfaces_take_bgr_arrays_and_need_no_training_data(rng, tmp_pa
         apis.find_config("df_rcnn_mobilenet"), apis.find_checkpoint("vehicles"), "cpu", show_progress=False
     )
     from_array, from_file = (inference_detector(model, each).pred_instances.scores for each in (cv2.imread(path), path))
-    assert (from_file > 0.5).sum() == 4
+    assert (from_file > 0.9).sum() == 4
     assert from_array.tolist() == from_file.tolist()
     assert inferencer(cv2.imread(path))["predictions"][0]["scores"] == pytest.approx(from_file.tolist(), abs=1e-4)
 

@@ -13,6 +13,7 @@ from scipy.interpolate import RegularGridInterpolator
 from test_detect import SHIPS, harbour
 
 from mmdet_sar_core import Raster, calibrate, despeckle, detect
+from mmdet_sar_core.files.journal import Journal
 from mmdet_sar_core.geo.georeference import on_sphere
 from mmdet_sar_core.rasters.calibration import Calibration
 
@@ -135,3 +136,12 @@ def test_real_tables_place_and_calibrate_pixels(name, real_data, tmp_path):
             np.array([(point.x, point.y) for point in at_sea])
         )
         assert 6.371e6 * np.linalg.norm(apart, axis=1).max() < max(20, place.orbit.column_metres)
+
+
+def test_an_interrupted_batch_tells_unpacked_products_apart(bands, tmp_path):
+    first, second = (write_product(tmp_path / name, bands) for name in "ab")
+    journal = Journal(tmp_path / "ships.csv", [])
+    journal.keep(first, ["a ship"])
+    assert (journal.recall(first), journal.recall(second)) == (["a ship"], None)
+    next(first.glob("measurement/*")).write_bytes(b"another")
+    assert journal.recall(first) is None

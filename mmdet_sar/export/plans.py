@@ -6,6 +6,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 import torch
+from mmdet.models.dense_heads import RTMDetHead
 from mmdet.models.detectors import BaseDetector
 from mmdet.structures import DetDataSample
 from torch import Tensor, nn
@@ -110,6 +111,9 @@ def plan_for(model: Any) -> Plan:
     if not isinstance(model, BaseDetector):
         raise InputError(f"a {type(model).__name__} is not exported; name a detector, despeckler or anomaly model")
     lift_caps(model)
+    if isinstance(getattr(model, "bbox_head", None), RTMDetHead):
+        # Its neck needs whole cells, and its configs leave the padding to the pipeline.
+        model.data_preprocessor.pad_size_divisor = model.bbox_head.prior_generator.strides[-1][0]
     graph = DetectorGraph(model)
     outputs = {name: {0: "batch" if name == "peak" else "detections"} for name in graph.outputs}
     return Plan(graph, {"image": _FREE_IMAGE}, outputs, images, lambda *both: _box_difference(graph, *both))

@@ -11,10 +11,11 @@ from typing import Any, Iterable
 from mmdet_sar_core.files.atomic import place_of, whole_file
 
 
-def stamp(paths: Iterable[str | Path | None]) -> list:
-    """Return what changes when any of the files does."""
-    found = [Path(path) for path in paths if path and Path(path).is_file()]
-    return [(str(path.absolute()), path.stat().st_size, path.stat().st_mtime_ns) for path in found]
+def stamp(paths: Iterable[Any]) -> list:
+    """Return what changes when any of the files does, or any file of a folder such as a product."""
+    named = [Path(path) for path in paths if path and isinstance(path, (str, Path))]
+    found = [each for path in named for each in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return [(str(path.absolute()), path.stat().st_size, path.stat().st_mtime_ns) for path in found if path.is_file()]
 
 
 def _digest(content: Any) -> str:

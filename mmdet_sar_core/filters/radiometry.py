@@ -8,6 +8,7 @@ import numpy as np
 # Speckle lifts about one pixel in a million this many deviations, in the cube root of its intensity.
 _RARE = 4.75
 _NEAR, _WIDE = (7, 7), (33, 33)
+_MOST_ROUNDS = 12
 
 
 def _smoothed(values: np.ndarray) -> np.ndarray:
@@ -24,7 +25,21 @@ def with_true_mean(estimate: np.ndarray, noisy: np.ndarray, looks: float) -> np.
     # What speckle cannot explain is a target, and keeps its value.
     most = (1 - 1 / (9 * looks) + _RARE / (3 * looks**0.5)) ** 3
     estimate = np.where(noisy > np.float32(max(most, 8)) * estimate, noisy, estimate)
-    # What is still missing is shared among the pixels around it, but hardly among those far darker than it.
-    shares = estimate * np.minimum(2 * estimate / _smoothed(estimate).clip(1e-12), 1)
-    change = shares * _smoothed((noisy - estimate) / _smoothed(shares).clip(1e-12))
-    return (estimate + np.maximum(change, -0.9 * estimate)) * peak
+    for _ in range(_MOST_ROUNDS):
+        # What is still missing is shared among the pixels around it, but hardly among those far darker than it.
+        shares = estimate * np.minimum(2 * estimate / _smoothed(estimate).clip(1e-12), 1)
+        change = shares * _smoothed((noisy - estimate) / _smoothed(shares).clip(1e-12))
+        estimate = estimate + np.maximum(change, -0.9 * estimate)
+        # A pixel cannot give up more than it has, so a large excess takes several rounds.
+        if estimate.mean() < 1.003 * noisy.mean() + 2e-12:
+            break
+    return estimate * peak
+
+
+def clipped_depth(intensity: np.ndarray) -> np.float32:
+    """Guess how much was subtracted from (H, W) intensity that was then clipped at 0, as over calm water."""
+    zero = intensity <= 0
+    if zero.mean() < 0.05 or zero.all():
+        return np.float32(0)
+    beside = cv2.dilate(zero.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~zero
+    return np.float32(3 * np.median(intensity[beside]))

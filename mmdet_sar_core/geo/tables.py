@@ -90,8 +90,8 @@ def _write_with_gdal(path: Path, columns: Mapping[str, type], records: Sequence[
             # Its index would put the features in another order.
             layer_options={"SPATIAL_INDEX": "NO"} if path.suffix == ".fgb" else {},
         )
-        # Some drivers only log that the disk is full.
-        if len(records) and len(pyogrio.raw.read(path)[2]) != len(records):
+        # Some drivers only log that the disk is full. An empty KML file has no layer to read.
+        if (records or path.suffix != ".kml") and len(pyogrio.raw.read(path)[2]) != len(records):
             raise OSError("it came out short")
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise OSError(str(error)) from error

@@ -22,6 +22,7 @@ class Manifest:
         channels: How many bands the model takes, if it says.
         bands, units: How its config reads a raster.
         resize: The width and height that its pipeline resizes to, and whether it keeps their ratio.
+        pad: The width and height that it then pads to, and with which value.
         input_size: The square that an anomaly model resizes to by itself.
         pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
         afloat: Its objects are ships: bright, on water, and at sea level.
@@ -36,6 +37,7 @@ class Manifest:
     bands: Bands = None
     units: str | None = None
     resize: tuple[int, int, bool] | None = None
+    pad: tuple[int, int, Any] | None = None
     input_size: int | None = None
     pixel_m: Sequence[float] | None = None
     afloat: bool = False
@@ -48,6 +50,8 @@ class Manifest:
         loader, scaling, resize = (steps.get(name) for name in ("LoadSARRaster", "ScaleSARRaster", "Resize"))
         card, classes = description.get("card") or {}, description.get("classes") or ()
         size = np.broadcast_to(resize["scale"], 2).tolist() if resize and resize.get("scale") else None
+        pad = steps.get("Pad", {})
+        fill = pad.get("pad_val", 0)
         # A config that inherits from the ships' for other objects must not have their land skipped.
         card = card if list(card.get("classes", classes)) == list(classes) else {}
         return cls(
@@ -59,6 +63,9 @@ class Manifest:
             loader and loader.get("bands"),
             loader and loader.get("units"),
             (size[0], size[1], bool(resize.get("keep_ratio"))) if size and resize else None,
+            (pad["size"][0], pad["size"][1], fill.get("img", 0) if isinstance(fill, dict) else fill)
+            if pad.get("size")
+            else None,
             description.get("input_size") or description.get("model", {}).get("input_size"),
             card.get("pixel_m"),
             bool(card.get("afloat")),

@@ -69,9 +69,18 @@ class OnnxPredictor(Predictor):
             height, width = (int(side * factor + 0.5) for side in sides)
         return [np.atleast_3d(cv2.resize(tile, (width, height))) for tile in tiles]
 
+    def _padded(self, images: np.ndarray) -> np.ndarray:
+        """Do as the pipeline's ``Pad`` does."""
+        if not self.manifest.pad:
+            return images
+        (width, height, value), (count, rows, columns, bands) = self.manifest.pad, images.shape
+        padded = np.full((count, max(height, rows), max(width, columns), bands), value, np.float32)
+        padded[:, :rows, :columns] = images
+        return padded
+
     def __call__(self, tiles: Sequence[np.ndarray], **others: np.ndarray) -> dict[str, np.ndarray]:
         seen = self._resized(tiles) if self.manifest.resize and self.manifest.job == "detect" else tiles
-        images = np.ascontiguousarray(np.stack(seen).transpose(0, 3, 1, 2), np.float32)
+        images = np.ascontiguousarray(self._padded(np.stack(seen)).transpose(0, 3, 1, 2), np.float32)
         feed = {self._inputs[0]: images, **{name: others[name] for name in self._inputs[1:]}}
         outputs = dict(
             zip(
