@@ -1,13 +1,16 @@
-"""Inputs for run.py, simulated so that nothing was tuned on them. ``size`` is 1 or 10."""
+"""Inputs for the benchmarks, simulated so that nothing was tuned on them. ``size`` is 1 or 10."""
 
 import cv2
 import numpy as np
 import rasterio
 from affine import Affine
 
+from mmdet_sar_core.boxes.outlines import rectangle
 from mmdet_sar_core.labels import Box, LabelledImage, Labels, write_coco
 from mmdet_sar_core.simulation.ships import simulate_scene, write_ship_set
+from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.streets import simulate_fields, simulate_street
+from mmdet_sar_core.simulation.terrain import smooth_field
 
 
 def _write(path, values):
@@ -32,6 +35,28 @@ def scene(folder, height, width, ships=8):
     _write(folder / "scene.tif", pixels[None])
     image = LabelledImage(folder / "scene.tif", "", boxes, (width, height))
     write_coco(Labels([image], ["ship"]), folder, folder / "scene.json")
+
+
+def open_water(height, width, ships, level=100, seed=1):
+    """Return 16-bit amplitude of sea at Sentinel-1's 4.4 looks, with ``ships`` ships of 8 to 35 pixels."""
+    rng = np.random.default_rng(seed)
+    shape, pixels = (700, width), np.empty((height, width), np.uint16)
+    patch = (level * np.sqrt(np.exp(0.2 * smooth_field(rng, shape, 64)) * speckle(rng, shape, 4.4, 0.5))).clip(1)
+    for top in range(0, height, shape[0]):
+        # Mirrored in turn, so that the wind has no seams.
+        patch = patch[::-1]
+        pixels[top : top + shape[0]] = patch[: height - top]
+    for _ in range(ships):
+        length, hull = rng.uniform(8, 35), np.zeros((48, 48), np.uint8)
+        corners = rectangle(24, 24, length, max(length / 6, 2), rng.uniform(0, np.pi))
+        cv2.fillPoly(hull, [corners.round().astype(np.int32)], 1)
+        top, left = rng.integers((height - 48, width - 48))
+        pixels[top : top + 48, left : left + 48][hull > 0] *= np.uint16(rng.integers(5, 13))
+    return pixels
+
+
+def sea(folder, height, width, ships):
+    _write(folder / "scene.tif", open_water(height, width, ships)[None])
 
 
 def square_scene(side):

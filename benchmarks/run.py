@@ -6,13 +6,14 @@ model but not of the peer's. Each runs in a new process, whose peak memory is ta
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+
+from processes import cell, timed
 
 TOOLS = Path(__file__).resolve().parents[1] / "tools"
 CHIPS = "simulated-ships/train.json --images simulated-ships/images"
@@ -38,7 +39,8 @@ def features():
         inputs.fields(folder, size)
         cfg = apis.load_config("paste_local")
         cfg.train_dataloader.dataset.draws = None
-        apis.fit_anomaly(folder / "scene-anomaly", folder / "model", config=cfg, epochs=1, report=str)
+        apis.fit_anomaly(folder / "scene-anomaly", folder / "model.safetensors", config=cfg, epochs=1, report=str)
+        apis.export_onnx(folder / "model.safetensors", folder / "model.onnx")
 
     return {
         "start-up": (None, {"--help": "--help", "config list": "config list", "doctor": "doctor"}),
@@ -86,10 +88,11 @@ def features():
         "anomaly score": (
             untrained_anomaly_model,
             {
-                "Python": call(apis.score_anomaly, "scene-anomaly/test", "model"),
+                "Python": call(apis.score_anomaly, "scene-anomaly/test", "model.safetensors"),
                 "PaDiM": peers.padim,
-                "command": "anomaly score scene-anomaly/test --model model -o out.csv",
-                "test.py": "test.py paste_local model",
+                "command": "anomaly score scene-anomaly/test --model model.safetensors -o out.csv",
+                "command, ONNX": "anomaly score scene-anomaly/test --model model.onnx -o onnx.csv",
+                "test.py": "test.py paste_local model.safetensors",
             },
         ),
         "global RX": (
@@ -116,13 +119,6 @@ def features():
             {"check": f"data check {CHIPS} -o check", "convert": f"data convert {CHIPS} -o out.json"},
         ),
         "data tile": (inputs.square_scene(8000), {"command": "data tile scene.json --images . -o ../tiles"}),
-        "full-size scene": (
-            lambda folder, size: inputs.scene(folder, 1700 * size, 25000, ships=60),
-            {
-                "detect": "detect scene.tif -o out.gpkg",
-                "despeckle, Lee": "despeckle scene.tif -o out.tif --method lee",
-            },
-        ),
         "export": (None, {"command": "export ships -o out.onnx"}),
     }
 
@@ -134,15 +130,8 @@ def measure(feature, name, entrant, folder):
     else:
         first, *rest = entrant.split()
         command = [TOOLS / first, *rest] if first.endswith(".py") else ["-m", "mmdet_sar_cli", first, *rest]
-    log, start = folder / "log.txt", time.perf_counter()
-    with log.open("w") as file:
-        environment = {**os.environ, "MMDET_SAR_DATA": "."}
-        process = subprocess.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=file, stderr=file)
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"{feature}, {name} failed:\n{log.read_text()[-2000:]}")
-    return json.loads((folder / "seconds").read_text()) if callable(entrant) else seconds, usage.ru_maxrss / 2**20
+    seconds, memory, _ = timed(command, folder, MMDET_SAR_DATA=".")
+    return json.loads((folder / "seconds").read_text()) if callable(entrant) else seconds, memory
 
 
 def in_own_process(*arguments, folder="."):
@@ -163,7 +152,7 @@ def compare(feature, entrants, sizes):
     for name, figures in results.items():
         is_peer = entrants[name] is None and name != "Python"
         ratios = [f"{theirs[0] / ours[0]:.1f}" for theirs, ours in zip(figures, results["Python"])] if is_peer else []
-        cells = [f"{seconds:.2f} s, {memory:.2f} GB" for seconds, memory in figures] + [""]
+        cells = [*map(cell, figures), ""]
         print("|", " | ".join([feature, name, *cells[:2], " / ".join(ratios)]), "|", flush=True)
 
 

@@ -40,6 +40,8 @@ from mmdet_sar_core.rasters.scaling import compress
 from mmdet_sar_core.simulation.ships import hull, simulate_scene
 from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.streets import simulate_street
+from mmdet_sar_core.simulation.terrain import smooth_field
+from mmdet_sar_core.tiling.screening import standing_out
 
 detect = partial(apis.detect, report=str)
 UTM = dict(crs="EPSG:32631", transform=Affine(10, 0, 5e5, 0, -10, 6e6))
@@ -228,6 +230,15 @@ def test_the_screen_spares_the_network_most_of_a_sea_and_loses_no_ship(seen):
     whole = detect(scene, screen=False)
     assert len(screened) == len(whole) == 5
     np.testing.assert_allclose(centres(screened), centres(whole), atol=1)
+
+
+@pytest.mark.parametrize("looks", [1, 4.4])
+def test_gusts_of_wind_do_not_stand_out_but_a_faint_ship_among_them_does(looks, rng):
+    amplitude = np.sqrt(np.exp(0.2 * smooth_field(rng, (992, 992), 64)) * speckle(rng, (992, 992), looks, 0.5))
+    amplitude[500:503, 200:208] *= 2.5 if looks > 1 else 4
+    marked = standing_out(amplitude)
+    assert marked[500 // 32, 200 // 32]
+    assert marked.sum() < 5
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ _CELL = 32
 _MARGIN_CELLS = 2
 # For means of 3×3 and of 8×8 pixels: how many robust deviations stand out, and the ratios between which that is held.
 _SMALL, _LARGE = (4.6, 1.6, 4.5), (5.0, 1.35, 2.2)
+# Wind makes a cell of sea up to this much brighter than its darkest neighbour.
+_GUSTS = 1.35
 # Beyond this share of a tile, its parts would cost more than the whole.
 _MOST_IN_PARTS = 0.6
 
@@ -33,16 +35,16 @@ def _limit(means: np.ndarray, level: np.ndarray, full: np.ndarray, rule: tuple[f
 
 
 def standing_out(amplitude: np.ndarray) -> np.ndarray:
-    """Mark the 32-pixel cells of (H, W) amplitude that hold something brighter than the darkest ground near them."""
+    """Mark the 32-pixel cells of (H, W) amplitude that hold something brighter than the ground around it."""
     bottom, right = (-side % _CELL for side in amplitude.shape)
     values = cv2.copyMakeBorder(amplitude.astype(np.float32, copy=False), 0, bottom, 0, right, cv2.BORDER_REFLECT)
     small, large = cv2.blur(values, (3, 3)), _pooled(values, 8)
     # Nodata, which is 0, must not pass for dark water. In an 8-bit picture, though, 0 may be just that.
     filled = _pooled((large > 0).astype(np.float32), 4)
     level, full = _pooled(large, 4), filled == 1
-    # The darkest neighbour, so that neither a large ship nor a quay hides what lies beside it.
+    # At most a little above the darkest neighbour, so that neither a large ship nor a quay hides what lies beside it.
     ground = cv2.erode(np.where(full, level, np.float32(np.inf)), np.ones((3, 3), np.uint8))
-    ground = np.where(ground < 1e38, ground, 0)
+    ground = np.where(ground < 1e38, np.minimum(np.where(full, level, ground), _GUSTS * ground), 0)
     marked = _peaks(small, _CELL) > ground * _limit(small[::8, ::8], level, full, _SMALL)
     return marked | (_peaks(large, 4) > ground * _limit(large, level, full, _LARGE))
 
