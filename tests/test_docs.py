@@ -13,6 +13,8 @@ from label_files import write_set
 from mmdet.apis import init_detector
 from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TRANSFORMS
 from mmengine.config import Config
+from products import write_product, zipped
+from test_detect import harbour
 
 from mmdet_sar.apis import load_model
 from mmdet_sar_core.simulation.ships import simulate_scene
@@ -102,7 +104,18 @@ def test_own_data_commands_and_config(cli, rng, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "whole-scenes.md", "despeckling.md", "anomaly.md", "export.md", "denodet.md", "df-rcnn.md"]
+    "page",
+    [
+        "../README.md",
+        "sentinel-1.md",
+        "whole-scenes.md",
+        "rasters.md",
+        "despeckling.md",
+        "anomaly.md",
+        "export.md",
+        "denodet.md",
+        "df-rcnn.md",
+    ],
 )
 def test_the_commands_and_python_that_a_page_shows_run(page, cli, rng, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -113,16 +126,26 @@ def test_the_commands_and_python_that_a_page_shows_run(page, cli, rng, tmp_path,
     write_raster("cutouts/0.png", np.full((4, 9, 20), 255, "u1"), "PNG")
     for index in range(23):
         write_raster(f"normal/{index}.png", simulate_fields(rng, (64, 64)).transpose(2, 0, 1), "PNG")
+    zipped(write_product(tmp_path, {"VV": harbour()})).rename("product.zip")
     np.save("cube.npy", rng.random((30, 30, 20)))
 
     commands = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [words[1:] for words in commands if words[:1] == ["mmdet-sar"] and "-o" in words]
-    assert commands
+    assert commands or blocks(page, "python")
     for words in commands:
         cli(*words, *(["--config", "paste_local_tiny"] if "fit" in words else []))
         assert Path(words[words.index("-o") + 1]).stat().st_size > 20
     for snippet in blocks(page, "python"):
         exec(snippet, {})
+
+
+def test_the_oriented_config_trains_and_is_scored_by_turned_boxes(simulated_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MMDET_SAR_DATA", str(simulated_home))
+    cfg = as_config(blocks("oriented-boxes.md", "python")[0], tmp_path)
+    cfg.merge_from_dict({"train_cfg.max_epochs": 1, "param_scheduler": None})
+    run_tool("train", cfg, tmp_path / "run")
+    run_tool("test", cfg, tmp_path / "test", tmp_path / "run" / "epoch_1.pth")
+    assert "sar/oriented_AP@0.50" in last_scores(tmp_path / "test")
 
 
 def test_the_metafile_lists_every_shipped_model():
