@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,27 +16,38 @@ if TYPE_CHECKING:
     from mmdet_sar_core.labels import Labels
 
 
-def _label_options(command: Callable[..., None]) -> Callable[..., None]:
-    formats = click.Choice(["coco", "voc", "yolo", "dota", "nwpu", "geojson"], case_sensitive=False)
-    for option in (
-        click.option("--format", "label_format", type=formats, help="By default the files tell."),
-        click.option("--classes", type=options.PATH, help="Class names, one a line or as a YOLO data.yaml."),
-        click.option("--images", type=options.PATH, required=True, help="Folder of the images."),
-    ):
-        command = option(command)
-    return command
-
-
 _image_set = click.option("--image-set", type=options.PATH, help="A file that lists the images to take.")
 
 
-def _read(
-    path: Path, images: Path, classes: Path | None, label_format: str | None, image_set: Path | None = None
-) -> Labels:
-    from mmdet_sar_core.labels import match_classes, read_class_file, read_labels
+def _read_parts(
+    path: Path, images: Path | None, classes: Path | None, label_format: str | None, image_set: Path | None = None
+) -> dict[str, Labels]:
+    from mmdet_sar_core.labels import read_class_file, read_labels
+    from mmdet_sar_core.labels.ultralytics import is_data_yaml, read_data_yaml
 
     names = read_class_file(classes) if classes else None
-    labels = read_labels(path, images, label_format, names, image_set)
+    if is_data_yaml(path):
+        if image_set:
+            raise click.UsageError("a data.yaml lists its images itself; drop --image-set")
+        return read_data_yaml(path, names)
+    if images is None:
+        raise click.UsageError("name the folder of the images with --images")
+    return {str(path): _matched(read_labels(path, images, label_format, names, image_set), names, path)}
+
+
+def _read(path: Path, **reading: Any) -> tuple[Labels, Path]:
+    """Return all splits as one, and the folder that their images' names count from."""
+    from mmdet_sar_core.labels.finding import joined
+
+    labels = joined(_read_parts(path, **reading).values())
+    return labels, reading["images"] or Path(
+        os.path.commonpath([image.path.parent for image in labels.images] or ["."])
+    )
+
+
+def _matched(labels: Labels, names: list[str] | None, path: Path) -> Labels:
+    from mmdet_sar_core.labels import match_classes
+
     with labels.collecting():
         note = match_classes(labels, names, path) if names else None
         if note:
@@ -52,13 +64,13 @@ def _read(
 def data() -> None:
     """Check, convert and tile labelled images.
 
-    LABELS is a file or folder of COCO, VOC, YOLO, DOTA, NWPU or GeoJSON labels.
+    LABELS is a file or folder of COCO, VOC, YOLO, DOTA, NWPU or GeoJSON labels, or an Ultralytics data.yaml.
     """
 
 
 @data.command()
 @click.argument("labels", type=options.PATH, nargs=-1, required=True)
-@_label_options
+@options.labels
 @click.option(
     "--split", "splits", type=options.PATH, multiple=True, help="A file that lists a split. By default VOC's."
 )
@@ -88,8 +100,9 @@ def check(
     plot, sheet = output / "box_sizes.png", output / "contact_sheet.png"
     for picture in (plot, sheet):
         check_output(picture, overwrite)
-    parts = {str(path): _read(path, **reading) for path in labels}
-    report = check_data(parts, listed_splits(splits, labels[0], reading["images"]), bands, units, progress)
+    parts = {name: part for path in labels for name, part in _read_parts(path, **reading).items()}
+    listed = listed_splits(splits, labels[0], reading["images"] or labels[0].parent)
+    report = check_data(parts, listed, bands, units, progress)
     click.echo(report.summary())
     if report.readable:
         save_picture(size_plot(report.readable), plot)
@@ -104,7 +117,7 @@ def check(
 
 @data.command()
 @click.argument("labels", type=options.PATH)
-@_label_options
+@options.labels
 @_image_set
 @options.output("The COCO file to write.")
 @options.overwrite
@@ -116,17 +129,17 @@ def convert(labels: Path, output: Path, overwrite: bool, **reading: Any) -> None
     if output.suffix.lower() != ".json":
         raise click.BadParameter("COCO labels are JSON; end the name in .json", param_hint="--output")
     check_output(output, overwrite, [labels])
-    read = _read(labels, **reading)
+    read, images = _read(labels, **reading)
     read.report_unusable_boxes()
     read.raise_problems()
-    write_coco(read, reading["images"], output)
+    write_coco(read, images, output)
     boxes = sum(len(image.boxes) for image in read.images)
     click.echo(f"{output}: {len(read.images)} images, {boxes} boxes, classes {read.classes}")
 
 
 @data.command()
 @click.argument("labels", type=options.PATH)
-@_label_options
+@options.labels
 @_image_set
 @options.output("Folder for images/ and labels.json.")
 @click.option("--size", type=click.IntRange(16), default=512, show_default=True, help="Side of a tile in pixels.")
@@ -156,9 +169,9 @@ def tile(
     from mmdet_sar_core.files.atomic import check_output
     from mmdet_sar_core.labels.cutting import TileCutter
 
-    check_output(output, overwrite, [labels, reading["images"]])
+    check_output(output, overwrite, [labels, reading["images"] or labels])
     cutter = TileCutter(size, size // 4 if overlap is None else overlap, min_visible, bands, units)
-    tiles = cutter.cut(_read(labels, **reading), reading["images"], output, progress)
+    tiles = cutter.cut(*_read(labels, **reading), output, progress)
     boxes = [box for image in tiles.images for box in image.boxes]
     click.echo(f"Read as {', '.join(sorted(cutter.units_read))}")
     click.echo(

@@ -12,6 +12,7 @@ from mmdet_sar_cli.anomaly import anomaly
 from mmdet_sar_cli.data import data
 from mmdet_sar_cli.demo import demo
 from mmdet_sar_cli.doctor import doctor
+from mmdet_sar_cli.finetune import finetune
 from mmdet_sar_cli.messages import plain_errors
 from mmdet_sar_cli.scenes import calibrate, despeckle, detect
 from mmdet_sar_cli.scripts import run_mmdet_script
@@ -27,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[anomaly, calibrate, data, demo, despeckle, detect, doctor],
+    commands=[anomaly, calibrate, data, demo, despeckle, detect, doctor, finetune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mmdet-sar")
@@ -42,14 +43,14 @@ def main() -> None:
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def train(arguments: tuple[str, ...]) -> None:
     """Train CONFIG, with every flag of mmdet's train.py."""
-    run_mmdet_script("train", arguments)
+    run_mmdet_script("train", arguments, brief=True)
 
 
 @main.command(**_FORWARDED)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def test(arguments: tuple[str, ...]) -> None:
     """Score CONFIG CHECKPOINT, with every flag of mmdet's test.py."""
-    run_mmdet_script("test", arguments)
+    run_mmdet_script("test", arguments, brief=True)
 
 
 @main.group()
@@ -98,12 +99,13 @@ def explain(output: Path, **arguments: Any) -> None:
 @click.argument("config")
 @click.argument("checkpoint")
 @options.output("The .safetensors file to write.")
+@click.option("--score-thr", type=click.FloatRange(0, 1), help="The threshold to store.  [default: validation's]")
 @options.overwrite
-def publish(config: str, checkpoint: str, output: Path, overwrite: bool) -> None:
+def publish(output: Path, **arguments: Any) -> None:
     """Save a checkpoint's weights, classes and scaling as one safetensors file."""
     from mmdet_sar.apis import publish_weights
 
-    publish_weights(config, checkpoint, output, overwrite=overwrite)
+    publish_weights(output=output, **arguments)
     click.echo(f"{output}: {output.stat().st_size / 1e6:.1f} MB")
 
 

@@ -43,3 +43,14 @@ device = click.option("--device", help="cpu, cuda or cuda:N.  [default: a GPU if
 
 def reading_and_running(command: Any) -> Any:
     return bands(units(device(overwrite(command))))
+
+
+def labels(command: Any) -> Any:
+    formats = click.Choice(["coco", "voc", "yolo", "dota", "nwpu", "geojson"], case_sensitive=False)
+    for option in (
+        click.option("--format", "label_format", type=formats, help="By default the files tell."),
+        click.option("--classes", type=PATH, help="Class names, one a line or as a YOLO data.yaml."),
+        click.option("--images", type=PATH, help="Folder of the images. A data.yaml needs none."),
+    ):
+        command = option(command)
+    return command

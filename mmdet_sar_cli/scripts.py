@@ -8,6 +8,7 @@ import importlib.util
 import os
 import runpy
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -40,17 +41,19 @@ def _parse_arguments(script: Path, program: str) -> argparse.Namespace:
     return scope["parse_args"]()
 
 
-def run_mmdet_script(name: str, arguments: Sequence[str]) -> None:
+def run_mmdet_script(name: str, arguments: Sequence[str], brief: bool = False) -> None:
+    """With ``brief``, the long messages go to the log file alone, and the scores end the output as a table."""
     with plain_errors():
         script = _script(name)
         sys.argv = [str(script), *arguments]
         parsed = _parse_arguments(script, f"mmdet-sar {name}")
         # Before the script runs: on the lite stack its own imports need the plugin.
         from mmdet_sar.apis import find_checkpoint, find_config
+        from mmdet_sar.compat.console import brief_console
         from mmdet_sar.compat.safeguards import safeguards
 
         sys.argv[sys.argv.index(parsed.config, 1)] = find_config(parsed.config)
         if name == "test":
             sys.argv[sys.argv.index(parsed.checkpoint, 1)] = find_checkpoint(parsed.checkpoint)
-        with safeguards(scoring=name == "test"):
+        with safeguards(scoring=name == "test"), brief_console() if brief else nullcontext():
             runpy.run_path(str(script), run_name="__main__")

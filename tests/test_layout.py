@@ -5,7 +5,7 @@ from helpers import ROOT
 
 LAYERS = {
     "mmdet_sar_core": "errors files boxes geo rasters masks tiling labels simulation pictures filters predictors jobs",
-    "mmdet_sar": "errors ops compat datasets models evaluation running engine export pictures apis",
+    "mmdet_sar": "errors ops compat datasets models evaluation running engine export pictures finetuning apis",
 }
 STACK = {"torch", "torchvision", "mmdet", "mmcv", "mmengine"}
 FOLDERS = [(package, layer) for package, layers in LAYERS.items() for layer in layers.split()[1:]]

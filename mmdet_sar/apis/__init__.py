@@ -3,6 +3,7 @@
 from mmdet_sar.apis.anomaly_fitting import fit_anomaly
 from mmdet_sar.apis.explanation import explain
 from mmdet_sar.apis.exporting import export_onnx
+from mmdet_sar.apis.finetuning import finetune
 from mmdet_sar.running.configs import find_config, load_config
 from mmdet_sar.running.models import load_model, publish_weights
 from mmdet_sar_core.files.shipped import find_checkpoint, shipped_configs
@@ -22,6 +23,7 @@ __all__ = [
     "export_onnx",
     "find_checkpoint",
     "find_config",
+    "finetune",
     "fit_anomaly",
     "load_config",
     "load_model",

@@ -21,6 +21,8 @@ from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.files.model_file import is_safetensors, read_description
 from mmdet_sar_core.files.shipped import find_checkpoint
 
+_CLASS_LAYER = re.compile(r"cls|fc_reg|conv_logits|convs_pred|conv_pred|heatmap|label_emb")
+
 
 def _explained(filename: str, error: Exception) -> InputError | None:
     """Name a cause only once it has been checked."""
@@ -70,8 +72,11 @@ def load_from_local_or_safetensors(filename: str, map_location: Any = None) -> A
     return mm_checkpoint.load_from_local(str(path), map_location or (None if torch.cuda.is_available() else "cpu"))
 
 
-def require_fit(model: nn.Module, state: Mapping[str, Any], checkpoint: str | Path) -> None:
-    """Refuse weights that would leave part of a model random. Layers that start as the identity may be absent."""
+def require_fit(model: nn.Module, state: Mapping[str, Any], checkpoint: str | Path, new_classes: bool = False) -> None:
+    """Refuse weights that would leave part of a model random.
+
+    Layers that start as the identity may be absent. With ``new_classes``, class layers may differ in their outputs.
+    """
     identities = tuple(
         f"{name}."
         for name, module in model.named_modules()
@@ -80,7 +85,8 @@ def require_fit(model: nn.Module, state: Mapping[str, Any], checkpoint: str | Pa
     for key, value in model.state_dict().items():
         stored = state.get(key, state.get(f"module.{key}"))
         absent = stored is None and not key.startswith(identities) and not key.endswith("num_batches_tracked")
-        if absent or (stored is not None and stored.shape != value.shape):
+        fixed = 1 if new_classes and _CLASS_LAYER.search(key) else 0
+        if absent or (stored is not None and stored.shape[fixed:] != value.shape[fixed:]):
             raise InputError(f"{checkpoint}: has no weights that fit the model's {key}; use the config that trained it")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -64,19 +65,21 @@ def _initialise_detector(original: Callable[..., None], detector: BaseDetector) 
         original(detector)
 
 
-def _load_to_score(original: Callable[..., Any], runner: Runner, filename: str, *args: Any, **kwargs: Any) -> Any:
+def _load_fitting(
+    scoring: bool, original: Callable[..., Any], runner: Runner, filename: str, *args: Any, **kwargs: Any
+) -> Any:
     """mmengine would only warn of weights that do not fit. A model with no weights takes the checkpoint ``none``."""
     model = getattr(runner.model, "module", runner.model)
     if filename == "none" and not model.state_dict():
         return {}
     stored = CheckpointLoader.load_checkpoint(filename, "cpu", logger="silent")
-    require_fit(model, stored.get("state_dict", stored), filename)
+    require_fit(model, stored.get("state_dict", stored), filename, new_classes=not scoring)
     return original(runner, filename, *args, **kwargs)
 
 
 @contextmanager
 def safeguards(scoring: bool = False) -> Iterator[None]:
-    """Checkpoints survive a killed run, downloads run no code, and no backbone stays random unnoticed."""
+    """Checkpoints survive a killed run, downloads run no code, and no weights stay random unnoticed."""
     with ExitStack() as patches:
         patches.enter_context(wrapped(LocalBackend, "put", _put_whole))
         for method in ("_save_checkpoint_with_step", "_save_best_checkpoint"):
@@ -89,6 +92,5 @@ def safeguards(scoring: bool = False) -> Iterator[None]:
                     mm_checkpoint, "load_url", lambda load, *args, **kwargs: load(*args, weights_only=True, **kwargs)
                 )
             )
-        if scoring:
-            patches.enter_context(wrapped(Runner, "load_checkpoint", _load_to_score))
+        patches.enter_context(wrapped(Runner, "load_checkpoint", partial(_load_fitting, scoring)))
         yield

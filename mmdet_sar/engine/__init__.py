@@ -2,6 +2,7 @@ from mmdet_sar.engine.calibration import AnomalyCalibrationHook
 from mmdet_sar.engine.fast_training import FastCPUTrainingHook
 from mmdet_sar.engine.muon import MuonAdamW
 from mmdet_sar.engine.scene_loop import SceneTestLoop
+from mmdet_sar.engine.validation import ValidatedThresholdHook, ValidateStartHook
 from mmdet_sar.engine.visualization import AnomalyVisualizationHook, DespeckleVisualizationHook, SARVisualizationHook
 
 __all__ = [
@@ -12,4 +13,6 @@ __all__ = [
     "MuonAdamW",
     "SARVisualizationHook",
     "SceneTestLoop",
+    "ValidateStartHook",
+    "ValidatedThresholdHook",
 ]

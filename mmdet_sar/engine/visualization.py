@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Sequence
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from mmdet.structures import DetDataSample
 from mmengine.runner import Runner
 from torch import Tensor
 
-from mmdet_sar.evaluation.detection_metric import scored_image
+from mmdet_sar.evaluation.detection_metric import SARDetMetric, scored_image
 from mmdet_sar.evaluation.matching import match
 from mmdet_sar_core.pictures.drawing import (
     GREEN,
@@ -29,7 +29,23 @@ from mmdet_sar_core.pictures.drawing import (
 
 @HOOKS.register_module()
 class SARVisualizationHook(DetVisualizationHook):
-    """Draw on what the network saw: right detections green, false ones yellow, misses red (IoU 0.5)."""
+    """Draw on what the network saw: right detections green, false ones yellow, misses red.
+
+    In a test, the IoU and the threshold are ``SARDetMetric``'s, unless ``score_thr`` is given.
+    """
+
+    def __init__(self, *args: Any, score_thr: float | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, score_thr=0.3 if score_thr is None else score_thr, **kwargs)
+        self._follows_metric, self.iou_thr = score_thr is None, 0.5
+
+    def before_test(self, runner: Runner) -> None:
+        for metric in runner.test_loop.evaluator.metrics:
+            if isinstance(metric, SARDetMetric) and self._follows_metric:
+                self.score_thr, self.iou_thr = metric.score_thr, metric.iou_thr
+
+    def after_test(self, runner: Runner) -> None:
+        if self.draw and self.test_out_dir is not None:
+            runner.logger.info(f"Pictures: {Path(runner.log_dir, self.test_out_dir)}")
 
     def after_val_iter(
         self, runner: Runner, batch_idx: int, data_batch: dict, outputs: Sequence[DetDataSample]
@@ -66,7 +82,7 @@ class SARVisualizationHook(DetVisualizationHook):
         unpadded = inputs[:, : round(height * down), : round(width * across)]
         picture = cv2.resize(to_picture(unpadded.permute(1, 2, 0).cpu().numpy()), (width, height))
         image = scored_image(sample.to_dict())
-        matches = match(image, 0.5, self.score_thr)
+        matches = match(image, self.iou_thr, self.score_thr)
         classes = (self._visualizer.dataset_meta or {}).get("classes", ())
         names = [f"{name if name.isascii() else index} " for index, name in enumerate(classes)]
         draw_boxes(picture, image.true_boxes[matches.missed], RED)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import safetensors.torch
 from mmdet.registry import MODELS
@@ -17,6 +17,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 from mmdet_sar.compat.checkpoints import require_fit
 from mmdet_sar.compat.safeguards import safeguards
 from mmdet_sar.running.configs import load_config
+from mmdet_sar.running.thresholds import validated_threshold
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.files.atomic import check_output, check_suffix, whole_file
 from mmdet_sar_core.files.model_file import is_safetensors, read_description, to_metadata
@@ -72,6 +73,7 @@ def load_model(checkpoint: str | Path, config: str | Path | Config | None = None
     require_fit(model, state, checkpoint)
     model.load_state_dict(state, strict=False)
     model.cfg, model.dataset_meta = cfg, stored.get("meta", {}).get("dataset_meta") or {}
+    model.validated_score_thr = validated_threshold(path, stored.get("meta", {}))
     return model
 
 
@@ -99,12 +101,31 @@ def description_of(model: Any) -> dict[str, Any]:
 
 
 def publish_weights(
-    config: str | Path | Config, checkpoint: str | Path, output: str | Path, overwrite: bool = False
+    config: str | Path | Config,
+    checkpoint: str | Path,
+    output: str | Path,
+    overwrite: bool = False,
+    score_thr: float | None = None,
+    report: Callable[[str], None] = print,
 ) -> None:
-    """Write the weights and all that is needed to run them as one safetensors file."""
+    """Write the weights and all that is needed to run them as one safetensors file.
+
+    A detector's threshold is ``score_thr``, or the one that this checkpoint's validation chose, or else its config's.
+    """
     check_suffix(output, [".safetensors"])
     check_output(output, overwrite, [find_checkpoint(checkpoint)])
-    save_model(load_model(checkpoint, config), output)
+    model = load_model(checkpoint, config)
+    sources = {
+        "as given": score_thr,
+        "chosen on validation": model.validated_score_thr,
+        "from the config, since no validation of this checkpoint is recorded beside it": stored_score_thr(model),
+    }
+    for source, threshold in sources.items():
+        if threshold is not None:
+            model.cfg.test_evaluator = {"score_thr": threshold}
+            report(f"Score threshold {threshold:g}, {source}")
+            break
+    save_model(model, output)
 
 
 def save_model(model: Any, output: str | Path) -> None:

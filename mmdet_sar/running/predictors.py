@@ -19,7 +19,7 @@ from mmdet_sar.models.despecklers.base import BaseDespeckler
 from mmdet_sar.running.devices import choose_device, for_inference
 from mmdet_sar.running.models import description_of, load_model
 from mmdet_sar_core.predictors.base import Predictor
-from mmdet_sar_core.predictors.manifest import Manifest
+from mmdet_sar_core.predictors.manifest import Manifest, own_scale
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.rasters.scaling import SceneLevels
 from mmdet_sar_core.tiling.cores import own_cores
@@ -75,6 +75,7 @@ class TorchDetector(TorchPredictor):
         super().__init__(model, device)
         lift_caps(model)
         steps = [step for step in get_test_pipeline_cfg(model.cfg)[1:] if not step["type"].startswith("Load")]
+        steps = [step for step in steps if not own_scale(step)]
         scaling = next((number for number, step in enumerate(steps) if step["type"] == "ScaleSARRaster"), None)
         # The core scales, unless a step comes before that or the pipeline has none.
         own = self.manifest.scaling and scaling != 0

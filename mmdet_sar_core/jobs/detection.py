@@ -199,7 +199,7 @@ def _previews(scenes: Sequence[tuple[Any, list[dict]]], opened: Any) -> np.ndarr
     """Draw the scenes with the most detections."""
     pictures = []
     for source, found in sorted(scenes, key=lambda scene: -len(scene[1]))[:_MOST_PREVIEWS]:
-        scores = np.array([record["score"] for record in found])
+        captions = [f"{record['label'][:8]} {record['score']:.2f}" for record in found]
         with opened(source) as raster:
-            pictures.append(draw_preview(raster, turned_of(found), scores, 1600 if len(scenes) == 1 else 640))
+            pictures.append(draw_preview(raster, turned_of(found), captions, 1600 if len(scenes) == 1 else 640))
     return sheet(pictures, 3)

@@ -115,7 +115,8 @@ class DetectionJob:
 
     def __post_init__(self) -> None:
         detector, raster = self.detector, self.raster
-        self.scales = (detector.scale, detector.scale) if detector.scale else suited_scales(raster, detector.manifest)
+        across, down = (detector.scale, detector.scale) if detector.scale else suited_scales(raster, detector.manifest)
+        self.scales = (across * detector.manifest.scale, down * detector.manifest.scale)
         size = min(round(detector.tile / math.sqrt(math.prod(self.scales))), 2 * LARGEST_TILE)
         self.grid = Grid(raster.height, raster.width, size, min(round(96 / min(self.scales)), size // 4))
         self.windows = self.grid.windows

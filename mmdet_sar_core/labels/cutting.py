@@ -17,6 +17,7 @@ from mmdet_sar_core.files.text import read_json
 from mmdet_sar_core.labels import Box, LabelledImage, Labels, write_coco
 from mmdet_sar_core.labels.coco import is_sealed
 from mmdet_sar_core.labels.model import as_points
+from mmdet_sar_core.rasters.bands import Bands
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.rasters.scaling import LEVELS_TAG, SceneLevels
 from mmdet_sar_core.rasters.writer import create_raster
@@ -67,7 +68,7 @@ class TileCutter:
     size: int
     overlap: int
     min_visible: float = 0.5
-    bands: Sequence[int] | None = None
+    bands: Bands = None
     units: str | None = None
     lost: list[Box] = field(default_factory=list)
     units_read: set[str] = field(default_factory=set)
@@ -88,12 +89,15 @@ class TileCutter:
         labels.report_unusable_boxes()
         labels.raise_problems()
         tiles = Labels(classes=labels.classes)
+        shared = os.path.commonpath([os.path.abspath(image.path.parent) for image in labels.images] or [os.sep])
         with whole_file(output) as draft:
             for image in progress(labels.images):
                 name = Path(os.path.relpath(image.path, images_root))
-                name = Path(name.name) if ".." in name.parts else name
+                name = Path(os.path.relpath(image.path, shared)) if ".." in name.parts else name
                 tiles.images += self._cut_scene(image, draft / "images" / name)
             write_coco(tiles, draft / "images", draft / "labels.json", sealed=True)
+        for tile in tiles.images:
+            tile.path = output / tile.path.relative_to(draft)
         return tiles
 
     def _cut_scene(self, image: LabelledImage, name: Path) -> Iterator[LabelledImage]:

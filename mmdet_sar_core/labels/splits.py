@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
@@ -60,3 +61,46 @@ def holdout_part(images: Sequence[LabelledImage], part: str, fraction: float) ->
     # However few the images, each part gets one.
     limit, highest = max(fraction, min(draws, default=0)), max(draws, default=0)
     return [image for image, draw in zip(images, draws) if (draw <= limit and draw < highest) == (part == "val")]
+
+
+def _scene_of(image: LabelledImage) -> str:
+    """Drop what tells a scene's tiles, a film's frames or Roboflow's copies apart."""
+    stem = re.sub(r"(_[a-z]{3,4})?\.rf\.\w+$", "", image.path.stem)
+    return str(image.path.with_name(re.sub(r"(?<=.)([-_. ]+[xy]?\d+)+$", "", stem)))
+
+
+def _in_counting_order(name: object) -> list:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(name))]
+
+
+def cut_validation(images: Sequence[LabelledImage]) -> tuple[list[LabelledImage], list[LabelledImage]]:
+    """Hold out about a seventh: whole scenes if the names show three or more, and else runs of neighbouring images.
+
+    Of the ways to do so, it takes one that leaves every class in training and has the most classes in validation.
+    """
+    scenes = defaultdict(list)
+    for image in sorted(images, key=lambda image: _in_counting_order(image.path)):
+        scenes[_scene_of(image)].append(image)
+    units = list(scenes.values()) if len(scenes) >= 3 else [[image] for scene in scenes.values() for image in scene]
+    # A large set may be ordered by place or class, so it gives three runs, far apart.
+    runs = min(len(units), 7) if len(units) < 63 else 21
+
+    def classes(part: Sequence[LabelledImage]) -> int:
+        return len({box.name for image in part for box in image.boxes if not box.ignore})
+
+    choices = []
+    for offset in reversed(range(min(runs, 7))):
+        held = [index * runs // len(units) % 7 == offset for index in range(len(units))]
+        choices.append(
+            [[image for unit, out in zip(units, held) if out == wanted for image in unit] for wanted in (False, True)]
+        )
+    train, val = max(
+        choices,
+        key=lambda parts: (
+            bool(classes(parts[1])),
+            classes(parts[0]),
+            len(parts[1]) <= len(parts[0]),
+            classes(parts[1]),
+        ),
+    )
+    return train, val

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 GREEN, YELLOW, RED = (60, 230, 90), (255, 210, 40), (255, 60, 60)
+_LINE = 14
 
 
 def to_picture(scaled: np.ndarray) -> np.ndarray:
@@ -37,14 +38,33 @@ def to_picture(scaled: np.ndarray) -> np.ndarray:
 def draw_boxes(
     picture: np.ndarray, boxes: np.ndarray, colour: tuple[int, int, int], captions: Sequence[str] = ()
 ) -> None:
-    """Draw (N, 4) upright boxes or (N, K, 2) outlines, with ASCII captions, into an RGB picture."""
+    """Draw (N, 4) upright boxes or (N, K, 2) outlines, with any captions, into an RGB picture."""
     outlines = upright_corners(boxes) if boxes.ndim == 2 else boxes
     for index, outline in enumerate(np.clip(outlines - 0.5, -1e6, 1e6)):
         cv2.polylines(picture, [(outline * 16).round().astype(np.int32)], True, colour, 1, cv2.LINE_AA, 4)
         if captions:
             x, y = outline.min(0).round().astype(int).tolist()
-            place = (max(x, 0), max(y - 3, 9))
-            cv2.putText(picture, captions[index], place, cv2.FONT_HERSHEY_SIMPLEX, 0.35, colour, 1, cv2.LINE_AA)
+            _write(picture, captions[index], x, y - _LINE, colour)
+
+
+def _write(picture: np.ndarray, text: str, left: int, top: int, colour: tuple[int, int, int]) -> None:
+    """Write on a dark ground, moved to lie within the picture. The font has only ASCII."""
+    text = text.encode("ascii", "replace").decode()
+    width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)[0][0] + 2
+    left, top = max(min(left, picture.shape[1] - width), 0), max(min(top, len(picture) - _LINE), 0)
+    picture[top : top + _LINE, left : left + width] //= 4
+    cv2.putText(picture, text, (left + 1, top + _LINE - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
+
+
+def titled(picture: np.ndarray, title: str) -> np.ndarray:
+    """Put a line of text above an RGB picture. A long one loses its start, since names differ at their ends."""
+    bar, room = np.zeros((_LINE, *picture.shape[1:]), np.uint8), max(picture.shape[1] // 7, 4)
+    _write(bar, title if len(title) <= room else f"..{title[2 - room :]}", 0, 0, (255, 255, 255))
+    return np.vstack([bar, picture])
+
+
+def shown_name(name: str, number: int) -> str:
+    return name if name.isascii() else f"class {number}"
 
 
 def heat_overlay(picture: np.ndarray, heat: np.ndarray, threshold: float) -> np.ndarray:

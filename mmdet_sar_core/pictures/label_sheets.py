@@ -10,7 +10,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from mmdet_sar_core.labels import LabelledImage
-from mmdet_sar_core.pictures.drawing import GREEN, YELLOW, draw_boxes, new_figure, sheet, to_picture
+from mmdet_sar_core.pictures.drawing import GREEN, YELLOW, draw_boxes, new_figure, sheet, titled, to_picture
 from mmdet_sar_core.pictures.overviews import scaled_for_the_eye
 from mmdet_sar_core.rasters.raster import Raster
 
@@ -57,11 +57,14 @@ def _thumbnail(image: LabelledImage, bands: Sequence[int] | None, units: str | N
     boxes = (np.reshape([box.turned for box in image.boxes], (-1, 4, 2)) - corner) * zoom
     ignored = np.array([box.ignore for box in image.boxes], bool)
     draw_boxes(picture, boxes[ignored], YELLOW)
+    # In a crowd, captions would hide the objects, so each class is named once.
+    names = [box.name for box in image.boxes if not box.ignore]
+    first = [names.index(name) for name in dict.fromkeys(names)]
     draw_boxes(picture, boxes[~ignored], GREEN)
-    caption = np.full((16, _CELL, 3), 255, np.uint8)
-    name = image.path.name.encode("ascii", "replace").decode()
-    cv2.putText(caption, name, (0, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (0, 0, 0), 1, cv2.LINE_AA)
-    return np.vstack([caption, np.pad(picture, ((0, 0), (0, _CELL - picture.shape[1]), (0, 0)), constant_values=255)])
+    draw_boxes(picture, boxes[~ignored][first], GREEN, [names[index] for index in first])
+    return titled(
+        np.pad(picture, ((0, 0), (0, _CELL - picture.shape[1]), (0, 0)), constant_values=255), image.path.name
+    )
 
 
 def contact_sheet(

@@ -13,6 +13,12 @@ from mmdet_sar_core.rasters.bands import Bands
 JOBS = {"detect": "a detector", "despeckle": "a despeckler", "anomaly": "an anomaly model"}
 
 
+def own_scale(step: Mapping[str, Any]) -> float | None:
+    """Return the one factor that a pipeline's step resizes by, if that is all it does."""
+    factor = step.get("scale_factor") if step.get("type") == "Resize" and not step.get("scale") else None
+    return float(factor) if isinstance(factor, (int, float)) else None
+
+
 @dataclass(frozen=True)
 class Manifest:
     """A model's job, classes and threshold, and how it wants its input.
@@ -22,6 +28,7 @@ class Manifest:
         channels: How many bands the model takes, if it says.
         bands, units: How its config reads a raster.
         resize: The width and height that its pipeline resizes to, and whether it keeps their ratio.
+        scale: The factor that its pipeline resizes by instead, which the tiling applies.
         pad: The width and height that it then pads to, and with which value.
         input_size: The square that an anomaly model resizes to by itself.
         pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
@@ -42,6 +49,7 @@ class Manifest:
     pixel_m: Sequence[float] | None = None
     afloat: bool = False
     true_mean: bool = False
+    scale: float = 1.0
 
     @classmethod
     def of(cls, job: str, description: Mapping[str, Any]) -> Manifest:
@@ -70,6 +78,7 @@ class Manifest:
             card.get("pixel_m"),
             bool(card.get("afloat")),
             bool(card.get("true_mean")),
+            own_scale(resize or {}) or 1.0,
         )
 
     def require(self, job: str, model: object) -> None:
