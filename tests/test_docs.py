@@ -15,6 +15,7 @@ from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TRANSFORMS
 from mmengine.config import Config
 from products import write_product, zipped
 from test_detect import harbour
+from test_finetune import write_yolo
 
 from mmdet_sar.apis import load_model
 from mmdet_sar_core.simulation.ships import simulate_scene
@@ -107,6 +108,7 @@ def test_own_data_commands_and_config(cli, rng, tmp_path, monkeypatch):
     "page",
     [
         "../README.md",
+        "finetuning.md",
         "sentinel-1.md",
         "whole-scenes.md",
         "rasters.md",
@@ -127,13 +129,16 @@ def test_the_commands_and_python_that_a_page_shows_run(page, cli, rng, tmp_path,
     for index in range(23):
         write_raster(f"normal/{index}.png", simulate_fields(rng, (64, 64)).transpose(2, 0, 1), "PNG")
     zipped(write_product(tmp_path, {"VV": harbour()})).rename("product.zip")
+    write_yolo(tmp_path / "my_data", rng, {"train": 2, "val": 1})
+    monkeypatch.setattr("mmdet_sar.finetuning.recipe._LEAST_STEPS", 1)
     np.save("cube.npy", rng.random((30, 30, 20)))
 
     commands = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [words[1:] for words in commands if words[:1] == ["mmdet-sar"] and "-o" in words]
     assert commands or blocks(page, "python")
     for words in commands:
-        cli(*words, *(["--config", "paste_local_tiny"] if "fit" in words else []))
+        quick = {"fit": ["--config", "paste_local_tiny"], "finetune": ["--epochs", "1", "--bands", "1"]}
+        cli(*words, *(option for word in words for option in quick.get(word, ())))
         assert Path(words[words.index("-o") + 1]).stat().st_size > 20
     for snippet in blocks(page, "python"):
         exec(snippet, {})

@@ -33,7 +33,7 @@ from mmdet_sar_core.tiling.engine import Progress
 _HEADER = "# Written by `mmdet-sar finetune`. tools/train.py repeats the run, and with --resume goes on with it.\n"
 _MARK = ".finetune"
 # Beyond this, validation would take a CPU longer than the epoch.
-_MOST_VALIDATED_ON_CPU = 40e6
+_MOST_VALIDATED_ON_CPU = 14e6
 
 
 def _refuse_others_files(config: Path, folder: Path) -> None:

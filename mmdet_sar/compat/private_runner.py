@@ -10,9 +10,10 @@ from mmengine.config import Config
 from mmengine.device import utils
 from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import DefaultScope
-from mmengine.runner import Runner
+from mmengine.runner import Runner, checkpoint
 from mmengine.visualization import Visualizer
 
+from mmdet_sar.compat.patching import wrapped
 from mmdet_sar.compat.safeguards import safeguards
 
 
@@ -26,7 +27,9 @@ def private_runner(cfg: Config, device: torch.device) -> Iterator[Runner]:
     try:
         # A negative index changes nothing.
         with torch.cuda.device(-1 if device.index is None or device.type != "cuda" else device.index), safeguards():
-            yield Runner.from_cfg(cfg)
+            # The checkpoint loader prints past the logger.
+            with wrapped(checkpoint, "print_log", lambda *args, **kwargs: None):
+                yield Runner.from_cfg(cfg)
     finally:
         utils.DEVICE = usual
         for kind, names in known.items():
