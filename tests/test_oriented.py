@@ -54,15 +54,16 @@ def test_shared_areas_equal_shapelys_also_where_edges_coincide(rng):
 
 def test_nms_equals_a_greedy_loop_over_shapely(rng):
     boxes, images, kept = random_boxes(rng, 300), torch.tensor(rng.integers(2, size=300)), []
-    shapes = list(map(polygon, boxes))
+    shapes, nested = list(map(polygon, boxes)), []
     for index, shape in enumerate(shapes):
         rivals = [shapes[other] for other in kept if images[other] == images[index]]
-        if all(
-            shape.intersection(rival).area <= min(0.3 * shape.union(rival).area, _INSIDE * min(shape.area, rival.area))
-            for rival in rivals
-        ):
+        shared = [(shape.intersection(rival).area, rival) for rival in rivals]
+        if all(area <= 0.3 * shape.union(rival).area for area, rival in shared):
             kept.append(index)
-    assert turned_nms(boxes, images, 0.3)[0].nonzero()[:, 0].tolist() == kept
+            nested.append(any(area > _INSIDE * min(shape.area, rival.area) for area, rival in shared))
+    ours, *_, doubtful = turned_nms(boxes, images, 0.3)
+    assert (ours.nonzero()[:, 0].tolist(), doubtful[ours].tolist()) == (kept, nested)
+    assert any(nested)
 
 
 def label_text(kind):

@@ -31,10 +31,11 @@ def _near_pairs(boxes: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
     return order[first[meet]], order[second[meet]]
 
 
-def turned_nms(boxes: Tensor, images: Tensor, iou_threshold: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Take one or more (N, 6) boxes, best first, and drop those that overlap or nearly hold or lie in a better one.
+def turned_nms(boxes: Tensor, images: Tensor, iou_threshold: float) -> tuple[Tensor, ...]:
+    """Take one or more (N, 6) boxes, best first, and drop those that overlap a better one.
 
-    Returns which are kept, and for each pair of neighbours the better box, the other and their IoU.
+    Returns which are kept; for each pair of neighbours the better box, the other and their IoU; and which boxes
+    nearly hold or lie in a better one that is kept.
     """
     first, second = _near_pairs(boxes, images)
     # A pair of the first box with itself, since ONNX Runtime's products fail on empty input.
@@ -42,9 +43,10 @@ def turned_nms(boxes: Tensor, images: Tensor, iou_threshold: float) -> tuple[Ten
     areas, shared = boxes[:, 2] * boxes[:, 3], turned_boxes.shared_area(boxes[better], boxes[worse])
     iou = shared / (areas[better] + areas[worse] - shared) * (better != worse)
     nested = (shared > _INSIDE * torch.minimum(areas[better], areas[worse])) & (better != worse)
-    rivals = ((iou > iou_threshold) | nested).to(areas.dtype)
+    rivals = (iou > iou_threshold).to(areas.dtype)
     # Each round settles one more link of a chain of rivals, as in Cluster-NMS (Zheng et al. 2021).
     kept = torch.ones_like(areas)
     for _ in range(_ROUNDS):
         kept = (torch.zeros_like(areas).scatter_add(0, worse, kept[better] * rivals) == 0).to(areas.dtype)
-    return kept > 0, better, worse, iou
+    doubtful = torch.zeros_like(areas).scatter_add(0, worse, kept[better] * nested.to(areas.dtype)) > 0
+    return kept > 0, better, worse, iou, doubtful

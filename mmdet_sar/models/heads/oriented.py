@@ -28,6 +28,7 @@ _DEFAULT_TEST_CFG = {
     "vote_iou": 0.6,
 }
 _CELLS_AN_OBJECT, _SECOND_LOOKS, _HARD_CELLS = 7, 160, 32
+_NESTED_SHARE = 0.55
 
 
 class Detections(NamedTuple):
@@ -235,7 +236,7 @@ class OrientedSARHead(BaseDenseHead):
         scores, order = (first_scores[images, chosen] * refined.quality.sigmoid()).sqrt().sort(descending=True)
         turned, upright, sizes, images, chosen = (each[order] for each in (*refined[:3], images, chosen))
 
-        kept, better, worse, iou = turned_nms(turned, images, self.test_cfg.nms.iou_threshold)
+        kept, better, worse, iou, nested = turned_nms(turned, images, self.test_cfg.nms.iou_threshold)
         # Boxes that agree are averaged. Ellipses can be, where angles cannot.
         values = torch.cat([turned_boxes.ellipses(turned), upright, sizes, torch.ones_like(scores)[:, None]], 1)
         values = values * scores[:, None].pow(4)
@@ -243,8 +244,11 @@ class OrientedSARHead(BaseDenseHead):
         values = values.scatter_add(0, better[:, None].expand_as(votes), votes)
         values = values / values[:, 11:].clamp(min=1e-30)
         corners = turned_boxes.corners(_as_boxes(values[:, :5]))
+        # A piece of a ship, or a row of them taken for one. Now and then it is the right reading.
+        scores = torch.where(nested, _NESTED_SHARE * scores, scores)
         strong = first_scores[images, chosen] >= self.test_cfg.score_thr
         kept = (kept & strong & (scores >= self.test_cfg.score_thr)).nonzero()[:, 0]
+        kept = kept[scores[kept].argsort(descending=True)]
         found = (values[:, 5:9], scores, labels[images, chosen], images, corners, values[:, 9:11])
         return Detections(*(each[kept] for each in found), peaks=first_scores.amax(1))  # type: ignore[misc]
 
