@@ -12,13 +12,13 @@ Models:
     Config: configs/denodet/denodet_ships.py
     Weights: mmdet_sar_core/weights/ships.safetensors
     Results:
-      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP50: 99.1}}
+      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP: 65.3, box AP50: 96.0}}
   - Name: ships-upright
     In Collection: DenoDet
     Config: configs/denodet/denodet_ships_upright.py
     Weights: mmdet_sar_core/weights/ships-upright.safetensors
     Results:
-      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP50: 97.2}}
+      - {Task: Object Detection, Dataset: SSDD, Metrics: {box AP: 54.1}}
   - Name: vehicles
     In Collection: DF-RCNN
     Config: configs/df_rcnn/df_rcnn_mobilenet.py

@@ -27,7 +27,7 @@ from torchvision.ops import box_iou
 
 from mmdet_sar import apis
 from mmdet_sar.running.devices import in_precision
-from mmdet_sar_core.boxes.outlines import upright_corners
+from mmdet_sar_core.boxes.outlines import turned_box, upright_corners
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.geo.georeference import Georeference
 from mmdet_sar_core.jobs.detection_records import turned_of, upright_of
@@ -129,9 +129,9 @@ def test_the_pixel_size_decides_the_scale_and_is_said(across, down, shape, seen,
     )
     assert seen == [(*shape, 1)]
     assert "Resampling" in lines[1]
-    assert found[0]["length_m"] == pytest.approx(
-        60 * np.hypot(across * np.sin(np.radians(75)), down * np.cos(np.radians(75))), rel=0.15
-    )
+    # Drawn in oblong pixels, the hull is sheared on the ground, and so longer than its axis.
+    on_the_ground = hull(0, 0, 60, 12, np.radians(75 - 90)) * (across, down)
+    assert found[0]["length_m"] == pytest.approx(turned_box(on_the_ground)[2], rel=0.15)
 
 
 def test_pixels_too_coarse_for_a_ship_are_refused(tmp_path):

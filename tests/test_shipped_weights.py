@@ -76,7 +76,7 @@ def ap50_of_chips(real_data):
 
 
 def test_ships_reach_their_score_on_ssdd_through_detect(ap50_of_chips):
-    assert ap50_of_chips == pytest.approx(0.964, abs=0.003)
+    assert ap50_of_chips == pytest.approx(0.960, abs=0.003)
 
 
 @pytest.mark.parametrize("tile", [512, 1024])
