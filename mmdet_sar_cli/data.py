@@ -41,7 +41,7 @@ def _read(path: Path, **reading: Any) -> tuple[Labels, Path]:
 
     labels = joined(_read_parts(path, **reading).values())
     return labels, reading["images"] or Path(
-        os.path.commonpath([image.path.parent for image in labels.images] or ["."])
+        os.path.commonpath([image.path.parent for image in labels.images] or [path])
     )
 
 

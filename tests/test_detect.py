@@ -130,7 +130,7 @@ def test_the_pixel_size_decides_the_scale_and_is_said(across, down, shape, seen,
     assert seen == [(*shape, 1)]
     assert "Resampling" in lines[1]
     # Drawn in oblong pixels, the hull is sheared on the ground, and so longer than its axis.
-    on_the_ground = hull(0, 0, 60, 12, np.radians(75 - 90)) * (across, down)
+    on_the_ground = hull(60, 12, 75) * (across, down)
     assert found[0]["length_m"] == pytest.approx(turned_box(on_the_ground)[2], rel=0.15)
 
 

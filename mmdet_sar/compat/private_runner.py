@@ -26,10 +26,10 @@ def private_runner(cfg: Config, device: torch.device) -> Iterator[Runner]:
     usual, utils.DEVICE = utils.DEVICE, device.type
     try:
         # A negative index changes nothing.
-        with torch.cuda.device(-1 if device.index is None or device.type != "cuda" else device.index), safeguards():
-            # The checkpoint loader prints past the logger.
-            with wrapped(checkpoint, "print_log", lambda *args, **kwargs: None):
-                yield Runner.from_cfg(cfg)
+        on_device = torch.cuda.device(-1 if device.index is None or device.type != "cuda" else device.index)
+        # The checkpoint loader prints past the logger.
+        with on_device, safeguards(), wrapped(checkpoint, "print_log", lambda *args, **kwargs: None):
+            yield Runner.from_cfg(cfg)
     finally:
         utils.DEVICE = usual
         for kind, names in known.items():
