@@ -6,7 +6,7 @@ demo: .venv/.lite
 	.venv/bin/mmdet-sar demo
 
 test: .venv/.test
-	.venv/bin/python -m pytest -q
+	OMP_NUM_THREADS=1 .venv/bin/python -m pytest -q -n 2
 
 lint: .venv/.lint
 	.venv/bin/ruff check .

@@ -49,7 +49,8 @@ def test_a_downloaded_checkpoint_is_protected_too(tmp_path, monkeypatch):
 
 def test_resuming_does_not_execute_a_stored_config(simulated_home, tmp_path, monkeypatch):
     code = f"x = open({str(tmp_path / 'ran')!r}, 'w')"
-    torch.save({"state_dict": {}, "meta": {"epoch": 0, "iter": 0, "config": code}}, tmp_path / "bad.pth")
+    state = MODELS.build(tiny_config(simulated_home, monkeypatch).model).state_dict()
+    torch.save({"state_dict": state, "meta": {"epoch": 0, "iter": 0, "config": code}}, tmp_path / "bad.pth")
     with pytest.raises(ValueError, match="is code, not data"):
         run_tool("train", tiny_config(simulated_home, monkeypatch), tmp_path, "--resume", tmp_path / "bad.pth")
     assert not (tmp_path / "ran").exists()
@@ -85,7 +86,7 @@ def test_a_run_stopped_while_saving_resumes_from_its_last_whole_checkpoint(simul
     (tmp_path / "last_checkpoint").write_text("")
     assert find_latest_checkpoint(str(tmp_path)) == str(tmp_path / "epoch_1.pth")
     run_tool("train", cfg, tmp_path, "--resume")
-    assert [path.name for path in tmp_path.glob("*.pth")] == ["epoch_2.pth"]
+    assert sorted(path.name for path in tmp_path.glob("*.pth")) == ["best_sar_AP@0.50-0.95_epoch_2.pth", "epoch_2.pth"]
     assert any("resumed epoch: 1" in log.read_text() for log in tmp_path.glob("*/*.log"))
     saved = CheckpointLoader.load_checkpoint(str(tmp_path / "epoch_2.pth"))
     assert saved["meta"]["iter"] == 4

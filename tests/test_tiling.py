@@ -17,6 +17,11 @@ from mmdet_sar_core.tiling.merging import merge_boxes
 from mmdet_sar_core.tiling.windows import Grid
 
 
+@pytest.fixture(autouse=True)
+def _all_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
 @given(st.integers(1, 700), st.integers(1, 700), st.integers(64, 400), st.floats(0, 0.25))
 def test_blending_tiles_of_an_image_gives_the_image(height, width, size, share):
     grid = Grid(height, width, size, int(size * share))

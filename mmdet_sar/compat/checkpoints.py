@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 import pickle
 import re
+from collections import OrderedDict
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Callable, Mapping
 from zipfile import is_zipfile
@@ -82,12 +84,24 @@ def require_fit(model: nn.Module, state: Mapping[str, Any], checkpoint: str | Pa
         for name, module in model.named_modules()
         if name.endswith("conv_offset") or getattr(module, "blend", None) is not None
     )
-    for key, value in model.state_dict().items():
-        stored = state.get(key, state.get(f"module.{key}"))
-        absent = stored is None and not key.startswith(identities) and not key.endswith("num_batches_tracked")
-        fixed = 1 if new_classes and _CLASS_LAYER.search(key) else 0
-        if absent or (stored is not None and stored.shape[fixed:] != value.shape[fixed:]):
-            raise InputError(f"{checkpoint}: has no weights that fit the model's {key}; use the config that trained it")
+    own, stored = model.state_dict(), OrderedDict((re.sub(r"^module\.", "", key), each) for key, each in state.items())
+    unfit, resized = [], [key for key in own if key in stored and stored[key].shape != own[key].shape]
+    for key in resized:
+        if not (new_classes and _CLASS_LAYER.search(key) and stored[key].shape[1:] == own[key].shape[1:]):
+            unfit.append(key)
+        stored[key] = own[key]
+    if not unfit and set(own) - set(stored):
+        # Some modules rename keys as they load, so only a trial shows what is absent.
+        vars(stored)["_metadata"] = getattr(state, "_metadata", None)
+        try:
+            absent = deepcopy(model).load_state_dict(stored, strict=False).missing_keys
+        except RuntimeError:
+            absent = [key for key in own if key not in stored]
+        unfit = [key for key in absent if not key.startswith(identities) and not key.endswith("num_batches_tracked")]
+    if unfit:
+        raise InputError(
+            f"{checkpoint}: has no weights that fit the model's {unfit[0]}; use the config that trained it"
+        )
 
 
 def _find_latest(original: Callable[[str], str | None], work_dir: str) -> str | None:

@@ -34,7 +34,7 @@ def suited_scales(raster: Raster, manifest: Manifest) -> tuple[float, float]:
             f"long; use the product at its full resolution, with pixels of up to {limit:g} m"
         )
     usual = float(np.sqrt(sides.prod()))
-    wanted = usual if 0.75 * finest < usual < 1.3 * coarsest else float(np.clip(usual, finest, coarsest))
+    wanted = usual if 0.75 * finest < usual < 1.1 * coarsest else float(np.clip(usual, finest, coarsest))
     scales = sides / wanted if sides.max() > _MOST_OBLONG * sides.min() else np.full(2, usual / wanted)
     across, down = scales.clip(1 / 16, 16).round(2).tolist()
     return across, down
