@@ -138,6 +138,7 @@ def test_dyhead_runs_and_gives_what_mmcvs_kernel_gives(monkeypatch):
 
 
 def test_a_sample_exactly_one_pixel_outside_has_no_gradient():
-    offset = torch.zeros(1, 18, 1, 1, requires_grad=True)
-    mmcv.ops.deform_conv2d(torch.ones(1, 1, 1, 1), offset, torch.ones(1, 1, 3, 3), 1, 1).sum().backward()
-    assert offset.grad.view(3, 3, 2).abs().sum(2).nonzero().tolist() == [[1, 1]]
+    image, offset = torch.arange(1.0, 10).view(1, 1, 3, 3), torch.zeros(1, 18, 3, 3, requires_grad=True)
+    mmcv.ops.deform_conv2d(image, offset, torch.ones(1, 1, 3, 3), 1, 1).sum().backward()
+    at_the_corner = offset.grad[..., 0, 0].reshape(3, 3, 2)
+    assert at_the_corner.abs().sum(2).nonzero().tolist() == [[1, 1], [1, 2], [2, 1], [2, 2]]

@@ -44,7 +44,8 @@ def standing_out(amplitude: np.ndarray) -> np.ndarray:
     level, full = _pooled(large, 4), filled == 1
     # At most a little above the darkest neighbour, so that neither a large ship nor a quay hides what lies beside it.
     ground = cv2.erode(np.where(full, level, np.float32(np.inf)), np.ones((3, 3), np.uint8))
-    ground = np.where(ground < 1e38, np.minimum(np.where(full, level, ground), _GUSTS * ground), 0)
+    ground = np.where(ground < 1e38, ground, 0)
+    ground = np.minimum(np.where(full, level, ground), _GUSTS * ground)
     marked = _peaks(small, _CELL) > ground * _limit(small[::8, ::8], level, full, _SMALL)
     return marked | (_peaks(large, 4) > ground * _limit(large, level, full, _LARGE))
 
