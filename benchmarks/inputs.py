@@ -14,7 +14,8 @@ from mmdet_sar_core.simulation.terrain import smooth_field
 
 
 def _write(path, values):
-    place = dict(crs="EPSG:32632", transform=Affine(10, 0, 4e5, 0, -10, 6e6), tiled=True)
+    # In the open Atlantic, so that nothing is skipped as land.
+    place = dict(crs="EPSG:32626", transform=Affine(10, 0, 4e5, 0, -10, 6e6), tiled=True)
     count, height, width = values.shape
     with rasterio.open(path, "w", "GTiff", width, height, count, dtype=values.dtype, **place) as file:
         file.write(values)
