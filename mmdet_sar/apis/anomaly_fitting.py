@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Sequence
 
 import numpy as np
 from mmengine.config import Config
-from mmengine.hooks import Hook
-from mmengine.runner import Runner
 
 from mmdet_sar.compat.private_runner import private_runner
 from mmdet_sar.datasets.normal_scenes import images_to_hold_out, normal_images
 from mmdet_sar.datasets.objects import read_objects
+from mmdet_sar.engine.progress import ProgressHook
 from mmdet_sar.running.configs import load_config
 from mmdet_sar.running.devices import choose_device
 from mmdet_sar.running.models import save_model
@@ -24,14 +23,6 @@ from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.tiling.engine import Progress
 
 _MOST_BANDS = 16
-
-
-class _ProgressHook(Hook):
-    def __init__(self, progress: Callable[[float], None]) -> None:
-        self.progress = progress
-
-    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        self.progress((runner.iter + 1) / runner.max_iters)
 
 
 def _read_steps(paths: Sequence[Path], bands: Sequence[int] | str | None, units: str | None) -> list:
@@ -109,7 +100,7 @@ def fit_anomaly(
         cfg.work_dir = scratch
         with private_runner(cfg, chosen) as runner:
             if progress:
-                runner.register_hook(_ProgressHook(progress))
+                runner.register_hook(ProgressHook(progress))
             scaling = cfg.test_dataloader.dataset.pipeline[1]
             report(
                 f"Learning from {len(paths)} file(s) of {scaling['channels']} band(s), with {scaling['method']} scaling"

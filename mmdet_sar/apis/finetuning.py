@@ -12,6 +12,7 @@ from mmengine.registry import DefaultScope
 
 from mmdet_sar.compat.private_runner import private_runner
 from mmdet_sar.engine.fast_training import bare_model
+from mmdet_sar.engine.progress import ProgressHook
 from mmdet_sar.finetuning.data import user_data, write_part
 from mmdet_sar.finetuning.epochs import EpochKeeper
 from mmdet_sar.finetuning.recipe import EPOCHS, finetuning_config, read_steps, suited_scale
@@ -44,6 +45,11 @@ def _refuse_others_files(config: Path, folder: Path) -> None:
         folder.is_dir() and (folder / _MARK).exists() | ({each.name for each in folder.iterdir()} <= {"pieces"})
     ):
         raise InputError(f"{folder}: is not a folder that finetune made, and is needed; choose another output")
+
+
+def _write_config(cfg: Config, path: Path) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(_HEADER + cfg.pretty_text, "utf-8")
 
 
 def finetune(
@@ -91,17 +97,18 @@ def finetune(
     train = write_part(own.train, own, scale, folder / "train.json", bands, units)
     val = write_part(own.val, own, scale, folder / "val.json", bands, units, most)
     cfg = finetuning_config(start, own, train, read, scale, epochs or EPOCHS, folder)
-    with whole_file(config) as draft:
-        draft.write_text(_HEADER + cfg.pretty_text, "utf-8")
+    _write_config(cfg, config)
     report(
         f"Fine-tuning {model} on {len(train)} image(s) of {own.channels} band(s), with {len(val)} to validate. "
         f"Classes: {', '.join(own.classes)}. Objects are about {np.median(own.lengths):.0f} pixels long"
         + (f", so images are resized by {scale:g}" if scale != 1 else "")
     )
 
-    run = EpochKeeper(report, progress)
+    run = EpochKeeper(report)
     with private_runner(Config(cfg.to_dict()), chosen) as runner:
         runner.register_hook(run)
+        if progress:
+            runner.register_hook(ProgressHook(progress))
         runner.train()
         trained = bare_model(runner).cpu()
     threshold = chosen_in(run.best.metrics) or start.cfg.test_evaluator.score_thr or 0.3
@@ -109,8 +116,7 @@ def finetune(
     cfg.test_evaluator.score_thr = threshold
     trained.cfg, trained.dataset_meta = cfg, {"classes": own.classes}
     save_model(trained, output)
-    with whole_file(config) as draft:
-        draft.write_text(_HEADER + cfg.pretty_text, "utf-8")
+    _write_config(cfg, config)
     write_report(folder / "report.html", run, own.classes, threshold, read[0])
     kept = f"epoch {run.best.number}" if run.best.number else "the start, which no epoch bettered"
     report(f"Kept {kept}, with a score threshold of {threshold:g}\nConfig: {config}\nReport: {folder / 'report.html'}")

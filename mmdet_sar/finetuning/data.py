@@ -111,13 +111,16 @@ def write_part(
 ) -> list[LabelledImage]:
     """Write COCO labels at ``path``, of the images or their tiles, thinned evenly to ``most_pixels`` once scaled."""
     side = round(_TILE / scale)
-    large = [image for image in images if max(image.size or ()) * scale > _LARGEST_WHOLE]
+    whole: list[LabelledImage] = []
+    large: list[LabelledImage] = []
+    for image in images:
+        (large if max(image.size or ()) * scale > _LARGEST_WHOLE else whole).append(image)
     if large:
         overlap = int(np.clip(np.percentile(data.lengths, 98), side // 16, side // 2))
         tiles = TileCutter(side, overlap, 0.5, bands, units).cut(
             Labels(large, data.classes), path.parent, path.with_suffix("")
         )
-        images = [image for image in images if image not in large] + tiles.images
+        images = whole + tiles.images
     step = int(sum(np.prod(image.size or ()) for image in images) * scale**2 // most_pixels) + 1
     images = max((images[start::step] for start in range(min(step, 3))), key=lambda part: bool(_counted(part)))
     write_coco(Labels(images, data.classes), path.parent, path)

@@ -13,7 +13,6 @@ from mmdet_sar.engine.fast_training import bare_model
 from mmdet_sar.evaluation.coco_ap import ScoredImage
 from mmdet_sar.evaluation.detection_metric import scored_image
 from mmdet_sar_core.jobs.batches import Report
-from mmdet_sar_core.tiling.engine import Progress
 
 
 class Epoch(NamedTuple):
@@ -39,16 +38,14 @@ class EpochKeeper(Hook):
     weights: dict[str, Tensor]
     images: list[ScoredImage]
 
-    def __init__(self, report: Report, progress: Progress) -> None:
-        self.report, self.progress = report, progress
+    def __init__(self, report: Report) -> None:
+        self.report = report
         self.epochs: list[Epoch] = []
         self._losses: list[float] = []
         self._seen: list[ScoredImage] = []
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self._losses.append(outputs["loss"].item())
-        if self.progress:
-            self.progress((runner.iter + 1) / runner.max_iters)
 
     def after_val_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Sequence | None = None

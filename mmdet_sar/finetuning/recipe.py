@@ -79,7 +79,7 @@ def finetuning_config(
     }
     resize = {"type": "Resize", "scale_factor": scale, "interpolation": "area" if scale < 0.7 else "bilinear"}
     testing = _dataset(
-        folder / "val.json", data.classes, test_mode=True, pipeline=[*read, *[resize][: scale != 1], pack]
+        folder / "val.json", data.classes, test_mode=True, pipeline=[*read, *([] if scale == 1 else [resize]), pack]
     )
 
     cfg = Config.fromfile(Path(config_file("denodet_ships")).parents[1] / "_base_" / "runtime.py")

@@ -73,7 +73,7 @@ def load_model(checkpoint: str | Path, config: str | Path | Config | None = None
     require_fit(model, state, checkpoint)
     model.load_state_dict(state, strict=False)
     model.cfg, model.dataset_meta = cfg, stored.get("meta", {}).get("dataset_meta") or {}
-    model.validated_score_thr = validated_threshold(path, stored.get("meta", {}))
+    model.checkpoint_meta = stored.get("meta", {})
     return model
 
 
@@ -117,7 +117,7 @@ def publish_weights(
     model = load_model(checkpoint, config)
     sources = {
         "as given": score_thr,
-        "chosen on validation": model.validated_score_thr,
+        "chosen on validation": validated_threshold(find_checkpoint(checkpoint), model.checkpoint_meta),
         "from the config, since no validation of this checkpoint is recorded beside it": stored_score_thr(model),
     }
     for source, threshold in sources.items():

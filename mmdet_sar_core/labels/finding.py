@@ -12,19 +12,12 @@ from mmdet_sar_core.files.text import read_image_names
 from mmdet_sar_core.labels.classes import unify_classes
 from mmdet_sar_core.labels.model import LabelledImage, Labels
 from mmdet_sar_core.labels.reader import read_labels
-from mmdet_sar_core.labels.ultralytics import is_data_yaml, names_splits, read_data_yaml
+from mmdet_sar_core.labels.ultralytics import SPLIT_KEYS, is_data_yaml, names_splits, read_data_yaml
 from mmdet_sar_core.rasters.bands import words_of
 
 _LABEL_FOLDERS = ("labels", "annotations", "labeltxt", "ground_truth")
 _IMAGE_FOLDERS = ("images", "jpegimages", "positive_image_set")
-_SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-}
+_SPLIT_WORDS = {**SPLIT_KEYS, "training": "train"}
 
 
 def _child(folder: Path, names: Sequence[str]) -> Path | None:

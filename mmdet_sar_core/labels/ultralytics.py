@@ -16,7 +16,7 @@ from mmdet_sar_core.labels.model import LabelledImage, Labels
 from mmdet_sar_core.labels.orientation import into_stored_pixels, shown_size
 from mmdet_sar_core.labels.text import read_text_boxes
 
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
 def is_data_yaml(path: Path) -> bool:
@@ -67,7 +67,7 @@ def read_data_yaml(path: Path, names: Sequence[str] | None = None) -> dict[str, 
     stated = str(settings.get("path") or ".").replace("\\", "/")
     # A data set that was moved still names its old place.
     roots, parts = [path.parent / stated, path.parent, path.parent / Path(stated).name], {}
-    for key, split in _SPLITS.items():
+    for key, split in SPLIT_KEYS.items():
         places = settings.get(key)
         if not places or places in ("null", "~"):
             continue

@@ -10,7 +10,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from mmdet_sar_core.labels import LabelledImage
-from mmdet_sar_core.pictures.drawing import GREEN, YELLOW, draw_boxes, new_figure, sheet, titled, to_picture
+from mmdet_sar_core.pictures.drawing import GREEN, YELLOW, draw_boxes, new_figure, sheet, shown_name, titled, to_picture
 from mmdet_sar_core.pictures.overviews import scaled_for_the_eye
 from mmdet_sar_core.rasters.raster import Raster
 
@@ -31,7 +31,7 @@ def size_plot(images: Sequence[LabelledImage]) -> Figure:
     if by_class:
         for index, (name, sizes) in enumerate(by_class.items(), 1):
             # The default font has no CJK glyphs, and $ would start a formula.
-            label = name.replace("$", r"\$") if name.isascii() else f"class {index}"
+            label = shown_name(name, index).replace("$", r"\$")
             scatter.loglog(*np.transpose(sizes), ".", markersize=4, alpha=0.5, label=f" {label} ({len(sizes)})")
         scatter.legend(fontsize=8)
         longer = np.concatenate([np.max(sizes, 1) for sizes in by_class.values()])
