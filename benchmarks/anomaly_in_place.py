@@ -9,7 +9,7 @@ from ssdd_mosaic import DATA
 from timing import header, row
 
 from mmdet_sar import apis
-from mmdet_sar.evaluation.anomaly_metric import auroc
+from mmdet_sar_core.jobs.anomaly_labels import auroc
 from mmdet_sar_core.labels import read_labels
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.tiling.windows import tile_windows

@@ -10,6 +10,10 @@ import click
 from mmdet_sar_cli import options
 from mmdet_sar_cli.messages import progress_bar
 
+_false_alarms = click.option(
+    "--false-alarms", type=float, default=0.05, show_default=True, help="Share of normal images to flag."
+)
+
 
 @click.group()
 def anomaly() -> None:
@@ -20,7 +24,7 @@ def anomaly() -> None:
 @click.argument("normal", metavar="NORMAL_DIR", type=options.PATH)
 @options.output("The model file to write, in safetensors format.")
 @click.option("--objects", type=options.PATH, help="Cut-outs with transparent backgrounds.  [default: drawn shapes]")
-@click.option("--false-alarms", type=float, default=0.05, show_default=True, help="Share of normal images to flag.")
+@_false_alarms
 @click.option("--config", default="paste_local", show_default=True, help="The model and schedule to train.")
 @click.option("--epochs", type=click.IntRange(1), help="Train for fewer or more epochs than the config does.")
 @options.reading_and_running
@@ -40,7 +44,7 @@ def fit(output: Path, **arguments: Any) -> None:
 @click.option("--maps", type=options.PATH, help="Folder for each input's heat map, picture and flagged regions.")
 @options.reading_and_running
 def score(output: Path, **arguments: Any) -> None:
-    """Score files or folders of any size."""
+    """Score files or folders of any size. A folder with good/ beside its other folders also gets its AUROC."""
     import mmdet_sar_core
 
     with progress_bar() as progress:
@@ -67,6 +71,8 @@ def _parse_window(context: click.Context, parameter: click.Parameter, text: str 
     metavar="7,25",
     help="Local RX: the background lies between these two squares.  [default: the whole cube]",
 )
+@click.option("--maps", type=options.PATH, help="Folder for the picture and the flagged regions.")
+@_false_alarms
 @options.bands
 @options.overwrite
 def rx(output: Path, **arguments: Any) -> None:
@@ -74,5 +80,5 @@ def rx(output: Path, **arguments: Any) -> None:
     import mmdet_sar_core
 
     with progress_bar() as progress:
-        mmdet_sar_core.rx(output=output, progress=progress, **arguments)
+        mmdet_sar_core.rx(output=output, report=click.echo, progress=progress, **arguments)
     click.echo(f"Wrote {output}")

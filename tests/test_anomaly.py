@@ -20,9 +20,9 @@ from sklearn.metrics import roc_auc_score
 from mmdet_sar import apis
 from mmdet_sar.datasets import LoadSARRaster, PasteAnomalies, ScaleSARRaster, SceneAnomalyDataset
 from mmdet_sar.errors import InputError
-from mmdet_sar.evaluation.anomaly_metric import auroc
 from mmdet_sar.models import GaussianDensityHead
 from mmdet_sar.models.anomaly.detector import _resampler
+from mmdet_sar_core.jobs.anomaly_labels import auroc
 from mmdet_sar_core.simulation.streets import draw_car, simulate_fields
 
 score = partial(apis.score_anomaly, report=str)

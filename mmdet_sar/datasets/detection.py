@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 from mmdet.datasets import BaseDetDataset
@@ -14,10 +14,12 @@ from mmengine.logging import print_log
 
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.files.listing import ImageFolder
-from mmdet_sar_core.labels import LabelledImage, match_classes, read_class_file, read_labels
+from mmdet_sar_core.labels import Box, LabelledImage, match_classes, read_class_file, read_labels
+from mmdet_sar_core.labels.cutting import reaching, within_tile
 from mmdet_sar_core.labels.reader import listed_images
 from mmdet_sar_core.labels.splits import copies_among, holdout_part
 from mmdet_sar_core.rasters.opening import image_size
+from mmdet_sar_core.tiling.windows import region_windows
 
 
 def _warn(message: str) -> None:
@@ -53,6 +55,8 @@ class SARDetDataset(ScoredDetDataset):
         exclude: Leave such images out.
         without_copies_of: A file that lists images, such as the test set. They and their copies are left out.
         holdout: ``dict(part="train" or "val", fraction=...)`` cuts a validation part, the same in every run.
+        regions: For a file name less its suffix, the left, top, width and height of the part to take.
+        tile: Serve each image as tiles of at most this side. An object that is less than half in a tile is ignored.
     """
 
     def __init__(
@@ -66,11 +70,14 @@ class SARDetDataset(ScoredDetDataset):
         exclude: str | None = None,
         without_copies_of: str | None = None,
         holdout: dict | None = None,
+        regions: Mapping[str, Sequence[int]] | None = None,
+        tile: int | None = None,
         **kwargs: Any,
     ) -> None:
         self.label_format, self.label_names, self.class_map = label_format, label_names, class_map
         self.image_set, self.include, self.exclude = image_set, include, exclude
         self.without_copies_of, self.holdout = without_copies_of, holdout
+        self.regions, self.tile = regions or {}, tile
         super().__init__(*args, **kwargs)
 
     def _under_root(self, name: str) -> Path:
@@ -112,38 +119,45 @@ class SARDetDataset(ScoredDetDataset):
             images = holdout_part(images, **self.holdout)
         return images
 
+    def _parts(self, name: str, size: tuple[int, int], boxes: list[Box]) -> Iterator[tuple[dict, list[Box]]]:
+        """Yield where each sample of an image lies, and its boxes."""
+        if not self.tile and name not in self.regions:
+            yield {"width": size[0], "height": size[1]}, boxes
+            return
+        left, top, width, height = region = self.regions.get(name, (0, 0, *size))
+        if min(left, top, width - 1, height - 1) < 0 or left + width > size[0] or top + height > size[1]:
+            raise InputError(f"{name}: is {size[0]}×{size[1]}, so the region {region} is not inside it; correct it")
+        bounds = np.reshape([box[:4] for box in boxes], (-1, 4))
+        for window in region_windows(region, self.tile):
+            cut = filter(None, (within_tile(boxes[index], window) for index in reaching(bounds, window)))
+            seen = [box if share >= 0.5 else box._replace(ignore=True, scored=False) for box, share in cut]
+            yield {"window": window.flatten(), "width": window.width, "height": window.height}, seen
+
+    def _instance(self, box: Box, label: int, oriented: bool) -> dict:
+        instance = {
+            "bbox": list(box[:4]),
+            "bbox_label": label,
+            "ignore_flag": int(box.ignore and not (box.scored and self.test_mode)),
+            "area": (box.x2 - box.x1) * (box.y2 - box.y1) if box.area is None else box.area,
+        }
+        if oriented and box.outline and not box.outline_strays:
+            instance.update(outline=np.array(box.outline), corners=box.turned)
+        return instance
+
     def _data_infos(self, images: list[LabelledImage], label_of: dict[str, int]) -> list[dict]:
-        keep_ids = all(image.id is not None for image in images)
+        keep_ids = not self.tile and all(image.id is not None for image in images)
         oriented = any(box.tells_direction for image in images for box in image.boxes)
-        infos, dropped = [], []
-        for position, image in enumerate(images, 1):
-            width, height = image.size or image_size(image.path)
-            instances = []
-            for box in image.boxes:
-                fault = box.fault(width, height)
-                if fault:
-                    dropped.append(box.problem(fault))
-                    continue
-                area = (box.x2 - box.x1) * (box.y2 - box.y1) if box.area is None else box.area
-                instances.append(
-                    {
-                        "bbox": list(box[:4]),
-                        "bbox_label": label_of[box.name],
-                        "ignore_flag": int(box.ignore and not (box.scored and self.test_mode)),
-                        "area": area,
-                    }
-                )
-                if oriented and box.outline and not box.outline_strays:
-                    instances[-1].update(outline=np.array(box.outline), corners=box.turned)
-            infos.append(
-                {
-                    "img_id": image.id if keep_ids else position,
-                    "img_path": str(image.path),
-                    "width": width,
-                    "height": height,
-                    "instances": instances,
-                }
-            )
+        infos: list[dict] = []
+        dropped = []
+        for image in images:
+            size = image.size or image_size(image.path)
+            faults = [box.fault(*size) for box in image.boxes]
+            dropped += [box.problem(fault) for box, fault in zip(image.boxes, faults) if fault]
+            usable = [box for box, fault in zip(image.boxes, faults) if not fault]
+            for place, boxes in self._parts(image.path.stem, size, usable):
+                instances = [self._instance(box, label_of[box.name], oriented) for box in boxes]
+                number = image.id if keep_ids else len(infos) + 1
+                infos.append({"img_id": number, "img_path": str(image.path), **place, "instances": instances})
         if dropped:
             _warn(f"Left out {len(dropped)} box(es); `mmdet-sar data check` lists them. The first: {dropped[0]}")
         return infos

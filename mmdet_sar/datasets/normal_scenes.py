@@ -7,15 +7,18 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.files.listing import ImageFolder, images_in
-from mmdet_sar_core.jobs.anomaly_scoring import PIECE
+from mmdet_sar_core.filters.tails import check_rate
+from mmdet_sar_core.jobs.anomaly_labels import child_folder
 from mmdet_sar_core.labels.splits import shuffled
 from mmdet_sar_core.rasters.opening import image_size
 from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.tiling.heat import PIECE
 from mmdet_sar_core.tiling.windows import tile_windows
 
 _FEWEST_TO_LEARN = 4
@@ -25,20 +28,14 @@ _MOST_REPEATS = 30
 
 def images_to_hold_out(false_alarms: float) -> int:
     """Of n held-out scores a new one beats the highest with chance 1 / (n + 1), so no lower rate can be promised."""
-    if not 0 < false_alarms < 1:
-        raise InputError(f"a false-alarm rate of {false_alarms} is not between 0 and 1; write 5 % as 0.05")
+    check_rate(false_alarms)
     return max(math.ceil(1 / false_alarms - 1 - 1e-9), 1)
-
-
-def _child(folder: Path, name: str) -> Path | None:
-    children = folder.iterdir() if folder.is_dir() else ()
-    return next((child for child in children if child.is_dir() and child.name.lower() == name), None)
 
 
 def normal_images(root: Path) -> list[Path]:
     """List ``train`` of an MVTec folder, whose other parts must not be learned from, or else all of a folder."""
-    train = _child(root, "train")
-    return images_in(train if train and _child(train, "good") else root)
+    train = child_folder(root, "train")
+    return images_in(train if train and child_folder(train, "good") else root)
 
 
 @DATASETS.register_module()
@@ -89,25 +86,27 @@ class SceneAnomalyDataset(BaseDataset):
 
     @staticmethod
     def _pieces(path: Path) -> list[dict]:
-        whole = {"img_path": str(path), "anomalous": False}
+        whole = {"img_path": str(path), "anomalous": False, "fill_nodata": True}
         width, height = image_size(path)
         if max(width, height) <= 2 * PIECE:
             return [whole]
         with Raster(path) as raster:
-            windows = [each for each in tile_windows(height, width, PIECE, 0) if raster.read(each).count()]
+            valid = np.concatenate([raster.read(strip).count(0) > 0 for strip in raster.strips()])
+        # Of a piece that is mostly nodata, what is filled in would be smears.
+        windows = [each for each in tile_windows(height, width, PIECE, 0) if valid[each.toslices()].mean() > 0.25]
         # A stride spreads the held-out pieces over the scene.
         return [{**whole, "window": window.flatten()} for start in range(5) for window in windows[start::5]]
 
     @staticmethod
     def _test_images(root: Path) -> list[dict]:
-        test, truth = _child(root, "test"), _child(root, "ground_truth")
+        test, truth = child_folder(root, "test"), child_folder(root, "ground_truth")
         if test is None:
             raise InputError(f"{root}: has no test folder; add test/good/ and a folder for each kind of anomaly")
         masks = ImageFolder(truth) if truth else None
         infos = []
         for path in images_in(test):
             kind = path.relative_to(test).parts[0]
-            info = {"img_path": str(path), "anomalous": kind.lower() != "good"}
+            info = {"img_path": str(path), "anomalous": kind.lower() != "good", "fill_nodata": True}
             if masks and info["anomalous"]:
                 mask = masks.find(f"{kind}/{path.stem}_mask.png") or masks.find(f"{kind}/{path.name}")
                 info["mask_path"] = mask and str(mask)

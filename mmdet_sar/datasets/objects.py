@@ -59,17 +59,36 @@ def _silhouette(rng: np.random.Generator) -> np.ndarray:
     return shape
 
 
+def _draw_vehicle(rng: np.random.Generator, paint: list[float]) -> np.ndarray:
+    """A rounded body with glass around its roof, as a car or a van has."""
+    rows, columns = np.abs(np.mgrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j])
+    width, along = rng.uniform(0.34, 0.48), np.linspace(-1, 1, _SIDE)[:, None]
+
+    def rounded(middle: float, length: float, share: float) -> np.ndarray:
+        return ((along - middle) / length) ** 4 + (columns / (width * share)) ** 4 < 1
+
+    colours = np.full((_SIDE, _SIDE, 3), paint, np.float32)
+    front, back = rng.uniform(-0.6, -0.35), rng.uniform(0.55, 0.95)
+    colours[rounded((front + back) / 2, (back - front) / 2, rng.uniform(0.75, 0.95))] = rng.uniform(10, 90)
+    front, back = front + rng.uniform(0.2, 0.38), back - rng.uniform(0, 0.3)
+    colours[rounded((front + back) / 2, (back - front) / 2, rng.uniform(0.65, 0.85))] = paint
+    return np.dstack([colours, np.float32(255) * (rows**5 + (columns / width) ** 5 < 1)])
+
+
 def draw_object(rng: np.random.Generator) -> np.ndarray:
     """Draw something that looks built: a plain outline in mostly neutral paint, with panels and shading."""
 
     def paint() -> list[float]:
         return (255 * rng.beta(1.3, 0.9) + rng.normal(0, 45 if rng.random() < 0.3 else 6, 3)).tolist()
 
-    colours = np.full((_SIDE, _SIDE, 3), paint(), np.float32)
-    for _ in range(rng.integers(0, 9)):
-        half, top = int(rng.integers(2, 12)), int(rng.integers(_SIDE))
-        centre = _SIDE // 2 + (int(rng.integers(-10, 11)) if rng.random() < 0.3 else 0)
-        cv2.rectangle(colours, (centre - half, top), (centre + half, top + int(rng.integers(2, 14))), paint(), -1)
+    if rng.random() < 0.35:
+        colours, outline = np.dsplit(_draw_vehicle(rng, paint()), [3])
+    else:
+        colours, outline = np.full((_SIDE, _SIDE, 3), paint(), np.float32), _silhouette(rng).astype(np.float32)
+        for _ in range(rng.integers(0, 9)):
+            half, top = int(rng.integers(2, 12)), int(rng.integers(_SIDE))
+            centre = _SIDE // 2 + (int(rng.integers(-10, 11)) if rng.random() < 0.3 else 0)
+            cv2.rectangle(colours, (centre - half, top), (centre + half, top + int(rng.integers(2, 14))), paint(), -1)
     for grain in (32, 4):
         colours *= 1 + rng.uniform(0, 0.18) * smooth_field(rng, (_SIDE, _SIDE), grain)[..., None]
-    return np.dstack([colours.clip(0, 255), _silhouette(rng).astype(np.float32)])
+    return np.dstack([colours.clip(0, 255), outline])

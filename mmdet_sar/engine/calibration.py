@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+import numpy as np
 import torch
 from mmdet.registry import DATASETS, HOOKS
 from mmengine.dist import all_gather_object, broadcast, get_dist_info
@@ -12,6 +13,18 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from mmdet_sar.engine.fast_training import bare_model
+from mmdet_sar_core.filters.tails import Tail, local_maxima
+from mmdet_sar_core.tiling.heat import whole_piece
+
+
+def _embeddings(model: Any, image: Tensor, nodata: Tensor | None) -> Tensor:
+    pieces = (model.as_inputs([whole_piece(*tile, int(model.piece))]) for tile in model.tiles(image, nodata)[1])
+    return torch.cat([model.head.embed(model.extract_feat(piece)).float().cpu() for piece in pieces])
+
+
+def _maxima(model: Any, image: Tensor, nodata: Tensor | None) -> tuple[np.ndarray, int]:
+    heat = model.image_heat(image, nodata)
+    return local_maxima(heat), np.count_nonzero(heat == heat)
 
 
 @HOOKS.register_module()
@@ -30,6 +43,9 @@ class AnomalyCalibrationHook(Hook):
             part: DATASETS.build({**runner.cfg.train_dataloader.dataset, **plain, "part": part})
             for part in ("train", "calibration")
         }
+        model = bare_model(runner)
+        if model.input_size:
+            model.piece.fill_(max(runner.train_dataloader.dataset[0]["inputs"].shape[1:]))
 
     def before_train_epoch(self, runner: Runner) -> None:
         model = bare_model(runner)
@@ -41,19 +57,20 @@ class AnomalyCalibrationHook(Hook):
             return
         model = bare_model(runner).eval()
         if hasattr(model.head, "fit"):
-            model.head.fit(self._gather(model, "train", lambda x: model.head.embed(model.extract_feat(x))))
-        model.calibrate(
-            self._gather(model, "calibration", lambda x: model.score(x)[0]), self.parts["train"].false_alarms
-        )
-        runner.logger.info(f"Threshold {float(model.threshold):.3f} from {len(self.parts['calibration'])} images")
+            model.head.fit(torch.cat(self._gather(model, "train", _embeddings)))
+        maxima, areas = zip(*self._gather(model, "calibration", _maxima))
+        model.calibrate(torch.tensor([each.max() for each in maxima]), self.parts["train"].false_alarms)
+        model.area.fill_(np.mean(areas))
+        model.tail.copy_(torch.tensor(Tail.of(np.concatenate(maxima), sum(areas))))
+        runner.logger.info(f"Threshold {float(model.threshold):.3f} from {len(areas)} images")
 
     @torch.no_grad()
-    def _gather(self, model: Any, part: str, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    def _gather(self, model: Any, part: str, compute: Callable[[Any, Tensor, Tensor | None], Any]) -> list:
         """Share the images among the ranks, each exactly once, and give every rank all of the results."""
         (rank, ranks), dataset = get_dist_info(), self.parts[part]
         # Batch-norm statistics differ among ranks, and the first rank's are the ones that get saved.
         for buffer in model.buffers():
             broadcast(buffer)
-        images = (dataset[index]["inputs"][None] for index in range(rank, len(dataset), ranks))
-        own = [compute(model.data_preprocessor.cast_data(image)).float().cpu() for image in images]
-        return torch.cat([result for results in all_gather_object(own) for result in results])
+        samples = (dataset[index] for index in range(rank, len(dataset), ranks))
+        own = [compute(model, sample["inputs"], sample.get("nodata")) for sample in samples]
+        return [result for results in all_gather_object(own) for result in results]

@@ -10,6 +10,7 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
 from mmdet_sar.evaluation.figures import save_beside_log
+from mmdet_sar_core.jobs.anomaly_labels import auroc
 from mmdet_sar_core.pictures.drawing import new_figure
 
 
@@ -20,13 +21,6 @@ class _Scored:
     anomalous: bool
     heat: np.ndarray | None
     mask: np.ndarray | None
-
-
-def auroc(normal: np.ndarray, anomalous: np.ndarray) -> float:
-    """The chance that an anomalous value beats a normal one, ties counting half. One sort, for millions of pixels."""
-    normal, anomalous = np.sort(normal, None), np.sort(anomalous, None)
-    ranks = sum(np.searchsorted(normal, anomalous, side).sum(dtype=np.float64) for side in ("left", "right"))  # type: ignore[call-overload]
-    return float(ranks / 2 / normal.size / anomalous.size)
 
 
 @METRICS.register_module()
@@ -53,7 +47,7 @@ class SceneAnomalyMetric(BaseMetric):
         from sklearn.metrics import average_precision_score, roc_curve
 
         scores, truth = np.array([each.score for each in results]), np.array([each.anomalous for each in results])
-        alarms = scores > results[0].threshold
+        alarms = scores > [each.threshold for each in results]
         parts = {"detection_rate": alarms[truth], "false_alarm_rate": alarms[~truth]}
         figures = {name: float(part.mean()) for name, part in parts.items() if part.size}
         if len(figures) < 2:

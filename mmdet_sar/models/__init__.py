@@ -1,4 +1,4 @@
-from mmdet_sar.models.anomaly import GaussianDensityHead, LocalAnomalyHead, PasteAnomalyDetector
+from mmdet_sar.models.anomaly import GaussianDensityHead, JointAnomalyHead, LocalAnomalyHead, PasteAnomalyDetector
 from mmdet_sar.models.backbones import DeformableVGG, SARMobileNetV2, ShortResNet
 from mmdet_sar.models.despecklers import D2SECNN, IDCNN, DespeckleUNet, LocalSpeckleFilter, LogSpeckleFilter
 from mmdet_sar.models.heads import DenseRPNHead, DynamicGFLHead, OrientedSARHead, VotingGFLHead
@@ -14,6 +14,7 @@ __all__ = [
     "DynamicGFLHead",
     "GaussianDensityHead",
     "IDCNN",
+    "JointAnomalyHead",
     "LocalAnomalyHead",
     "LocalSpeckleFilter",
     "LogSpeckleFilter",

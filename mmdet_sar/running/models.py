@@ -16,6 +16,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmdet_sar.compat.checkpoints import require_fit
 from mmdet_sar.compat.safeguards import safeguards
+from mmdet_sar.models import PasteAnomalyDetector
 from mmdet_sar.running.configs import load_config
 from mmdet_sar.running.thresholds import validated_threshold
 from mmdet_sar_core.errors import InputError
@@ -95,8 +96,10 @@ def description_of(model: Any) -> dict[str, Any]:
         "model": model.cfg.model,
         "pipeline": get_test_pipeline_cfg(model.cfg),
         "classes": class_names(model),
-        "score_thr": float(model.threshold) if hasattr(model, "threshold") else stored_score_thr(model),
+        "score_thr": stored_score_thr(model),
     }
+    if isinstance(model, PasteAnomalyDetector):
+        description.update(zip(("score_thr", "area", "tail"), model.alarms), piece=int(model.piece))
     return {**description, "card": model.cfg.model_card} if model.cfg.get("model_card") else description
 
 

@@ -113,8 +113,7 @@ class TorchAnomalyScorer(TorchPredictor):
     job, kind = "anomaly", PasteAnomalyDetector
 
     def predict(self, tiles: Sequence[np.ndarray], **others: np.ndarray) -> dict[str, np.ndarray]:
-        images = torch.from_numpy(np.stack(tiles)).permute(0, 3, 1, 2)
-        return {"heat": self.model.score(images.to(self.device))[1].cpu().numpy()}
+        return {"heat": self.model.tile_heat(tiles)}
 
 
 PREDICTORS = {each.job: each for each in (TorchDetector, TorchDespeckler, TorchAnomalyScorer)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import rasterio.features
@@ -27,11 +27,20 @@ def marked_polygons(marked: np.ndarray, left: int, top: int) -> np.ndarray:
     return np.array([shapely.geometry.shape(outline) for outline, _ in outlines], object)
 
 
-class MapWriter:
-    """Turns strips of heat into the three files of ``--maps``."""
+def drawn_paths(folder: str | Path, stem: str) -> list[Path]:
+    return [Path(folder, stem + ending) for ending in ("_overlay.png", "_regions.geojson")]
 
-    def __init__(self, raster: Raster, paths: Sequence[Path], threshold: float) -> None:
-        self.raster, self.paths, self.threshold = raster, paths, threshold
+
+class MapWriter:
+    """Turns strips of heat into the :func:`drawn_paths`: a picture and regions.
+
+    ``expected`` tells how many regions of a score so many normal pixels would have, if that is known.
+    """
+
+    def __init__(
+        self, raster: Raster, paths: Sequence[Path], threshold: float, expected: Callable[[float, float], float] | None
+    ) -> None:
+        self.raster, self.paths, self.threshold, self.expected = raster, paths, threshold, expected
         self.scaled, self.factor = overview(raster, _PICTURE_SIDE)
         self.shrunk = np.full(self.scaled.shape[:2], np.nan, np.float32)
         self.pieces: list[Any] = []
@@ -53,21 +62,24 @@ class MapWriter:
 
     def finish(self) -> None:
         shrunk = np.nan_to_num(self.shrunk, nan=float(np.nanmin(self.shrunk)))
-        save_picture(heat_overlay(to_picture(self.scaled), shrunk, self.threshold), self.paths[1])
+        save_picture(heat_overlay(to_picture(self.scaled), shrunk, self.threshold), self.paths[0])
         pieces = np.array(self.pieces, object)
         regions = shapely.get_parts(shapely.union_all(pieces)) if len(pieces) else pieces
         peaks = np.full(len(regions), -np.inf)
         piece, region = shapely.STRtree(regions).query(shapely.point_on_surface(pieces), "intersects")
         np.maximum.at(peaks, region, np.array(self.peaks)[piece])
         records = [{"score": round(peak, 4), "pixels": int(each.area)} for peak, each in zip(peaks.tolist(), regions)]
+        columns = {"score": float, "pixels": int}
+        if self.expected:
+            columns["false_per_megapixel"] = float
+            for record in records:
+                record["false_per_megapixel"] = float(f"{self.expected(record['score'], 1e6):.2g}")
         place = self.raster.georeference
         if place.on_earth:
-            write_map_layer(
-                self.paths[2], {"score": float, "pixels": int}, records, shapely.transform(regions, place.to_lonlat)
-            )
+            write_map_layer(self.paths[1], columns, records, shapely.transform(regions, place.to_lonlat))
             return
         features = [
             {"type": "Feature", "geometry": shapely.geometry.mapping(each), "properties": record}
             for each, record in zip(regions, records)
         ]
-        write_json(self.paths[2], {"type": "FeatureCollection", "coordinate_unit": "pixel", "features": features})
+        write_json(self.paths[1], {"type": "FeatureCollection", "coordinate_unit": "pixel", "features": features})

@@ -14,7 +14,8 @@ from mmdet_sar_core.files.atomic import check_outputs, check_suffix
 from mmdet_sar_core.files.listing import Image, list_images
 from mmdet_sar_core.files.shipped import find_checkpoint
 from mmdet_sar_core.geo.tables import write_csv
-from mmdet_sar_core.jobs.anomaly_maps import MapWriter
+from mmdet_sar_core.jobs.anomaly_labels import labelled_part, labelled_summary
+from mmdet_sar_core.jobs.anomaly_maps import MapWriter, drawn_paths
 from mmdet_sar_core.jobs.batches import (
     Report,
     announcer,
@@ -27,26 +28,17 @@ from mmdet_sar_core.predictors.base import Predictor
 from mmdet_sar_core.predictors.choosing import open_predictor
 from mmdet_sar_core.predictors.manifest import Manifest
 from mmdet_sar_core.rasters.bands import Bands
-from mmdet_sar_core.rasters.holes import fill_holes
 from mmdet_sar_core.rasters.outputs import raster_output
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.tiling.blending import blend
 from mmdet_sar_core.tiling.engine import Progress, run_scenes
-from mmdet_sar_core.tiling.windows import Grid
-
-PIECE = 256
-"""For fitting, images of more than twice this side are cut into pieces of it."""
-
-_TILE, _OVERLAP = 768, 96
-_MAP_ENDINGS = ("_heat.tif", "_overlay.png", "_regions.geojson")
+from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles
 
 
 class _ScoringJob:
     def __init__(self, raster: Raster, predictor: Predictor, maps: Sequence[Path]) -> None:
-        self.raster, self.predictor, self.maps = raster, predictor, maps
-        # A model that resizes its input gets tiles of the size that it learned from.
-        size, overlap = (PIECE, PIECE // 4) if predictor.manifest.input_size else (_TILE, _OVERLAP)
-        self.grid = Grid(raster.height, raster.width, size, overlap)
+        self.raster, self.predictor, self.maps, self.manifest = raster, predictor, maps, predictor.manifest
+        self.grid = heat_grid(raster.height, raster.width, bool(self.manifest.input_size), self.manifest.piece)
         self.windows = self.grid.windows
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray] | None:
@@ -56,22 +48,23 @@ class _ScoringJob:
             return None
         return self.predictor.scaled(self.raster.as_amplitude(block), self.raster.levels, self.raster), nodata
 
-    def gather(self, results: Iterator[tuple[Window, np.ndarray | None]]) -> float:
-        score = -np.inf
+    def gather(self, results: Iterator[tuple[Window, np.ndarray | None]]) -> tuple[float, float]:
+        """Return the image's score, and the threshold for its size."""
+        score, pixels, alarms = -np.inf, 0, self.manifest.alarms
         with ExitStack() as files:
             if self.maps:
                 sink = files.enter_context(
                     raster_output(self.raster, self.maps[0], True, "score", ["anomaly score"], own_nodata=True)
                 )
-                writer = MapWriter(self.raster, self.maps, self.predictor.manifest.score_thr or 0.0)
+                writer = MapWriter(self.raster, self.maps[1:], alarms.threshold, alarms.tail and alarms.tail.expected)
             for window, heat in blend(self.grid, 1, results):
-                score = np.fmax.reduce(heat, None, initial=score)
+                score, pixels = np.fmax.reduce(heat, None, initial=score), pixels + np.count_nonzero(heat == heat)
                 if self.maps:
                     sink.write(heat, window)
                     writer.add(window, heat[0])
             if self.maps:
                 writer.finish()
-        return float(score)
+        return float(score), alarms.for_image(pixels)
 
 
 def _check_kind(raster: Raster, manifest: Manifest, model: object, report: Report) -> None:
@@ -100,10 +93,12 @@ def score_anomaly(
     The arguments are those of ``mmdet-sar anomaly score``. If some inputs fail, the others are written and
     ``BatchError`` is raised.
     """
-    sources = list_images(inputs)
+    inputs = [inputs] if isinstance(inputs, (str, Path, np.ndarray)) else list(inputs)
+    labelled = labelled_part(Path(inputs[0])) if len(inputs) == 1 and isinstance(inputs[0], (str, Path)) else None
+    sources = list_images(labelled or inputs)
     names = scene_names(sources)
     map_paths = [
-        [Path(maps, stem + ending) for ending in _MAP_ENDINGS] if maps else [] for stem in distinct_stems(names)
+        [Path(maps, f"{stem}_heat.tif"), *drawn_paths(maps, stem)] if maps else [] for stem in distinct_stems(names)
     ]
     protected = [each for each in (*sources, find_checkpoint(model)) if isinstance(each, (str, Path))]
     if output:
@@ -114,7 +109,10 @@ def score_anomaly(
     manifest, announce, bands = predictor.manifest, announcer(report), bands or predictor.manifest.bands
     # The unit that the model was fitted with is only for files that tell none.
     reading = {"assumed_units": manifest.units, **unit_options(sources, bands, units)}
-    threshold = manifest.score_thr or 0.0
+    if labelled and labelled != Path(inputs[0]):  # type: ignore[arg-type]
+        report(f"Scoring {labelled} alone, which is the labelled part")
+    if maps and manifest.alarms.tail:
+        report(manifest.alarms.region_rate)
 
     def start(index: int, files: ExitStack) -> _ScoringJob:
         raster = files.enter_context(Raster(sources[index], bands, **reading))
@@ -124,19 +122,21 @@ def score_anomaly(
         return _ScoringJob(raster, predictor, map_paths[index])
 
     def compute(tiles: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
-        heat = predictor([fill_holes(*tile) for tile in tiles])["heat"]
-        return [np.where(nodata, np.float32(np.nan), each)[None] for each, (_, nodata) in zip(heat, tiles)]
+        return heat_of_tiles(lambda pieces: predictor(pieces)["heat"], tiles, manifest.piece)
 
     outcomes = list(run_scenes(range(len(sources)), start, compute, predictor.on_gpu, progress))
     records = [
         {
             "path": str(source) if isinstance(source, Path) else name,
-            "score": round(score, 4),
-            "anomalous": score > threshold,
+            "score": round(outcome[0], 4),
+            "anomalous": outcome[0] > outcome[1],
         }
-        for source, name, score in zip(sources, names, outcomes)
-        if not isinstance(score, InputError)
+        for source, name, outcome in zip(sources, names, outcomes)
+        if not isinstance(outcome, InputError)
     ]
+    summary = labelled and labelled_summary(labelled, records)
+    if summary:
+        report(summary)
     if output and records:
         write_csv(
             output, ["path", "score", "anomalous"], [{**each, "anomalous": int(each["anomalous"])} for each in records]

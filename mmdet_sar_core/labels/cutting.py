@@ -42,7 +42,13 @@ def _holds_only_our_tiles(folder: Path) -> bool:
     }
 
 
-def _within_tile(box: Box, window: Window) -> tuple[Box, float] | None:
+def reaching(bounds: np.ndarray, window: Window) -> np.ndarray:
+    """Return the indices of the (N, 4) boxes that reach into a tile."""
+    left, top, width, height = window.flatten()
+    return np.flatnonzero((bounds[:, 2:] > (left, top)).all(1) & (bounds[:, :2] < (left + width, top + height)).all(1))
+
+
+def within_tile(box: Box, window: Window) -> tuple[Box, float] | None:
     """Return what a tile shows of a box, and what share of it that is."""
     corner, size = (window.col_off, window.row_off), (window.width, window.height)
     whole = (np.array(box.outline) if box.outline else upright_corners(np.array(box[:4]))) - corner
@@ -111,7 +117,7 @@ class TileCutter:
             bounds = np.array([box[:4] for box in image.boxes]).reshape(-1, 4)
             # Of an object at the scene's edge, what the scene shows is the whole.
             scene = Window(0, 0, raster.width, raster.height)
-            wholes = [(_within_tile(box, scene) or (box, 1.0))[1] for box in image.boxes]
+            wholes = [(within_tile(box, scene) or (box, 1.0))[1] for box in image.boxes]
             counted = np.array([box.ignore for box in image.boxes], bool)
             for window in tile_windows(raster.height, raster.width, self.size, self.overlap):
                 values = raster.read(window)
@@ -124,9 +130,8 @@ class TileCutter:
                 with create_raster(path, raster, values.dtype, window=window, **described) as write:  # type: ignore[arg-type]
                     write(values)
                 boxes = []
-                near = (bounds[:, 2:] > (left, top)).all(1) & (bounds[:, :2] < (left + width, top + height)).all(1)
-                for index in np.flatnonzero(near):
-                    box, share = _within_tile(image.boxes[index], window) or (None, 0)
+                for index in reaching(bounds, window):
+                    box, share = within_tile(image.boxes[index], window) or (None, 0)
                     if box:
                         enough = share / wholes[index] >= self.min_visible - 1e-6
                         counted[index] |= enough

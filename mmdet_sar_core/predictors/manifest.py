@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from mmdet_sar_core.errors import InputError
+from mmdet_sar_core.filters.tails import Alarms, Tail
 from mmdet_sar_core.rasters.bands import Bands
 
 JOBS = {"detect": "a detector", "despeckle": "a despeckler", "anomaly": "an anomaly model"}
@@ -33,6 +34,8 @@ class Manifest:
         input_size: The square that an anomaly model resizes to by itself.
         pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
         afloat: Its objects are ships: bright, on water, and at sea level.
+        piece: The square that such a model learned from, or 0.
+        alarms: How an anomaly model's threshold grows with the image.
         true_mean: A despeckler's result is to be corrected at bright targets, so that it keeps the scene's mean.
     """
 
@@ -50,6 +53,8 @@ class Manifest:
     afloat: bool = False
     true_mean: bool = False
     scale: float = 1.0
+    piece: int = 0
+    alarms: Alarms = Alarms(0.0)
 
     @classmethod
     def of(cls, job: str, description: Mapping[str, Any]) -> Manifest:
@@ -58,7 +63,7 @@ class Manifest:
         loader, scaling, resize = (steps.get(name) for name in ("LoadSARRaster", "ScaleSARRaster", "Resize"))
         card, classes = description.get("card") or {}, description.get("classes") or ()
         size = np.broadcast_to(resize["scale"], 2).tolist() if resize and resize.get("scale") else None
-        pad = steps.get("Pad", {})
+        pad, tail = steps.get("Pad", {}), description.get("tail")
         fill = pad.get("pad_val", 0)
         # A config that inherits from the ships' for other objects must not have their land skipped.
         card = card if list(card.get("classes", classes)) == list(classes) else {}
@@ -79,6 +84,8 @@ class Manifest:
             bool(card.get("afloat")),
             bool(card.get("true_mean")),
             own_scale(resize or {}) or 1.0,
+            description.get("piece", 0),
+            Alarms(description.get("score_thr") or 0.0, description.get("area", 0), tail and Tail(*tail)),
         )
 
     def require(self, job: str, model: object) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Sequence
 
 import numpy as np
 from rasterio.windows import Window
@@ -30,6 +31,13 @@ def tile_windows(height: int, width: int, size: int, overlap: int) -> list[Windo
         for top in _starts(height, size, overlap)
         for left in _starts(width, size, overlap)
     ]
+
+
+def region_windows(region: Sequence[int], size: int | None) -> list[Window]:
+    """Cut a left, top, width and height into tiles of at most ``size`` that share no pixel, or take it whole."""
+    left, top, width, height = region
+    tiles = Grid(height, width, size or max(height, width), 0).windows
+    return [Window(left + tile.col_off, top + tile.row_off, tile.width, tile.height) for tile in tiles]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mmdet.registry import TRANSFORMS
 
 from mmdet_sar.datasets.objects import draw_object, read_objects
 from mmdet_sar.datasets.transforms.randomness import random_crop, worker_rng
+from mmdet_sar.datasets.transforms.scatterers import add_scatterers, draw_scatterers, grain_of, is_speckled
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.rasters.resizing import resized
@@ -21,14 +22,15 @@ from mmdet_sar_core.simulation.draws import log_uniform
 
 @TRANSFORMS.register_module()
 class RandomSceneCrop(BaseTransform):
-    """Cut a square of ``size``, zoomed within ``zoom``, turned and mirrored."""
+    """Cut a square of ``size``, zoomed within ``zoom``, turned and mirrored. Speckle keeps its size."""
 
     def __init__(self, size: int, zoom: tuple[float, float] = (1, 1)) -> None:
         self.size, self.zoom = size, zoom
 
     def transform(self, results: dict) -> dict:
         rng, image = worker_rng(), results["img"]
-        zoom = log_uniform(rng, *self.zoom) if rng.random() < 0.5 else 1
+        zoom = log_uniform(rng, *self.zoom) if rng.random() < 0.5 and not is_speckled(image) else 1
+        results.pop("nodata", None)
         results["img"] = random_crop(rng, image, self.size, zoom)
         return results
 
@@ -54,9 +56,18 @@ def _turned(rng: np.random.Generator, cutout: np.ndarray, length: float) -> np.n
     return cv2.warpAffine(weighted, matrix, (side, side))[:, :: rng.choice([-1, 1])]
 
 
+def _somewhere(rng: np.random.Generator, side: int, shape: tuple[int, ...]) -> tuple[tuple, tuple]:
+    """Place a square, up to a quarter of it outside. Return what it covers of the image, and that part of itself."""
+    starts = [rng.integers(-side // 4, max(size - 3 * side // 4, 1 - side // 4) + 1) for size in shape]
+    area = tuple(slice(max(start, 0), min(start + side, size)) for start, size in zip(starts, shape))
+    return area, tuple(slice(part.start - start, part.stop - start) for part, start in zip(area, starts))
+
+
 @TRANSFORMS.register_module()
 class PasteAnomalies(BaseTransform):
     """Paste turned and colour-jittered objects into ``img``, after ``ScaleSARRaster``. Adds ``mask``.
+
+    The ``points`` that it adds mark the scatterers among them.
 
     Args:
         objects: A folder of cut-outs with transparent backgrounds. Without it objects are drawn.
@@ -66,6 +77,8 @@ class PasteAnomalies(BaseTransform):
         length: Least and greatest length of an object, in pixels.
         disguise: Vary the edges, shadows and contrast, and also paste normal ground that is not marked,
             so that signs of pasting do not give the answer away.
+        scatterers: In a speckled image, the share of the drawn objects that are a few bright scatterers.
+            With any share, the others only brighten or darken its speckle.
         cut_paste: Paste a rectangle of the image itself instead, as CutPaste does (Li et al. 2021).
     """
 
@@ -78,30 +91,53 @@ class PasteAnomalies(BaseTransform):
         length: tuple[float, float] = (16, 72),
         disguise: bool = False,
         cut_paste: bool = False,
+        scatterers: float = 0,
     ) -> None:
         self.objects = read_objects(Path(objects)) if objects else []
         self.drawn, self.prob, self.most, self.length = drawn, prob, most, length
-        self.disguise, self.cut_paste = disguise, cut_paste
+        self.disguise, self.cut_paste, self.scatterers = disguise, cut_paste, scatterers
         self._grounds: deque[np.ndarray] = deque(maxlen=32)
 
     def transform(self, results: dict) -> dict:
         rng, scene = worker_rng(), results["img"]
         self._grounds.append(scene)
         image, mask = scene.copy(), np.zeros(scene.shape[:2], np.float32)
-        for _ in range(rng.integers(3) if self.disguise else 0):
-            self._paste(rng, image, np.zeros_like(mask), decoy=True)
+        points = np.zeros_like(mask)
+        speckled = self.scatterers > 0 and is_speckled(scene)
+        for _ in range(rng.integers(3) if self.disguise and not speckled else 0):
+            self._paste(rng, image, np.zeros_like(mask), draw_object(rng), decoy=True)
         for _ in range(rng.integers(1, self.most + 1) if rng.random() < self.prob else 0):
             if self.cut_paste:
                 self._cut_and_paste(rng, image, mask)
+            elif self.objects and rng.random() >= self.drawn:
+                self._paste(rng, image, mask, self.objects[rng.integers(len(self.objects))], decoy=False)
+            elif speckled:
+                self._change_backscatter(rng, image, mask, points)
             else:
-                self._paste(rng, image, mask, decoy=False)
-        results.update(img=self._photographed(rng, image) if self.disguise else image, mask=mask > 0.4)
+                self._paste(rng, image, mask, draw_object(rng), decoy=False)
+        results.update(img=self._photographed(rng, image) if self.disguise else image, mask=mask > 0.4, points=points > 0)
         return results
 
-    def _paste(self, rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, decoy: bool) -> None:
-        real = self.objects and rng.random() >= self.drawn
-        cutout = self.objects[rng.integers(len(self.objects))] if real else draw_object(rng)
-        turned = _turned(rng, cutout, min(log_uniform(rng, *self.length), 0.8 * min(mask.shape)))
+    def _change_backscatter(self, rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, points: np.ndarray) -> None:
+        if rng.random() < self.scatterers:
+            shape = draw_scatterers(rng, grain_of(image))
+            area, inside = _somewhere(rng, len(shape), mask.shape)
+            shown = add_scatterers(rng, image[area], shape[inside], float(np.quantile(image[mask == 0], 0.995)))
+            points[area] += shown
+        else:
+            shape = _turned(rng, draw_object(rng), self._length(rng, mask))[..., 3]
+            area, inside = _somewhere(rng, len(shape), mask.shape)
+            shown, gain = shape[inside], log_uniform(rng, 2, 6) ** rng.choice([-1.0, 1.0])
+            image[area] = np.minimum(image[area] * np.float32(gain) ** shown[..., None], 255)
+        np.maximum(mask[area], shown, out=mask[area])
+
+    def _length(self, rng: np.random.Generator, mask: np.ndarray) -> float:
+        return min(log_uniform(rng, *self.length), 0.8 * min(mask.shape))
+
+    def _paste(
+        self, rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, cutout: np.ndarray, decoy: bool
+    ) -> None:
+        turned = _turned(rng, cutout, self._length(rng, mask))
         if self.disguise:
             turned = cv2.GaussianBlur(turned, (0, 0), rng.uniform(0.1, 0.9))
         alpha = turned[..., 3:]
@@ -110,10 +146,8 @@ class PasteAnomalies(BaseTransform):
             colours = colours.mean(2, keepdims=True).repeat(image.shape[2], 2)
 
         side = len(turned)
-        top, left = (rng.integers(-side // 4, max(size - 3 * side // 4, 1 - side // 4) + 1) for size in mask.shape)
-        area = np.s_[max(top, 0) : top + side, max(left, 0) : left + side]
+        area, inside = _somewhere(rng, side, mask.shape)
         ground = image[area]
-        inside = np.s_[max(-top, 0) : max(-top, 0) + ground.shape[0], max(-left, 0) : max(-left, 0) + ground.shape[1]]
         if decoy:
             colours = random_crop(rng, self._grounds[rng.integers(len(self._grounds))], side)
             colours = colours + rng.uniform(0.8, 1) * (ground.mean((0, 1)) - colours.mean((0, 1)))
@@ -151,10 +185,13 @@ class PasteAnomalies(BaseTransform):
 
 @TRANSFORMS.register_module()
 class PackAnomalyInputs(BaseTransform):
-    """Hand on (C, H, W) ``inputs``, whether the image is ``anomalous``, and its ``masks`` where they are known."""
+    """Hand on (C, H, W) ``inputs``, whether the image is ``anomalous``, and its ``masks`` where they are known.
+
+    Pasted scatterers are 2 in those.
+    """
 
     def transform(self, results: dict) -> dict:
-        image, mask = results["img"], results.get("mask")
+        image, mask, nodata = results["img"], results.get("mask"), results.get("nodata")
         anomalous = bool(results.get("anomalous") or (mask is not None and mask.any()))
         if results.get("mask_path"):
             with Raster(results["mask_path"]) as raster:
@@ -163,9 +200,12 @@ class PackAnomalyInputs(BaseTransform):
                 raise InputError(f"{results['mask_path']}: differs in size from {results['img_path']}; redraw it")
         elif not anomalous:
             mask = np.zeros(image.shape[:2], bool)
+        if mask is not None and "points" in results:
+            mask = mask.astype(np.uint8) + results["points"]
         return {
             "inputs": torch.from_numpy(np.ascontiguousarray(image, np.float32)).permute(2, 0, 1),
             "anomalous": anomalous,
             "img_path": results.get("img_path", ""),
+            **({"nodata": torch.from_numpy(nodata)} if nodata is not None and nodata.shape == image.shape[:2] else {}),
             **({} if mask is None else {"masks": torch.from_numpy(mask)}),
         }

@@ -65,6 +65,7 @@ class AddSARSpeckle(BaseTransform):
         points: Share of the images that get steady point targets, 12 to 45 dB above their background.
         misstated: Share of the images whose looks reach the model wrong, as estimated looks do.
         rounded: Share of the images whose amplitude is rounded, as in 8-bit files, where fades become zeros.
+        response: Least, usual and greatest width of the response that correlates it, in pixels.
         seed: Gives each image the same speckle in every run.
     """
 
@@ -76,9 +77,10 @@ class AddSARSpeckle(BaseTransform):
         misstated: float = 0,
         rounded: float = 0,
         seed: int | None = None,
+        response: tuple[float, float, float] = (0.35, 0.65, 1.6),
     ) -> None:
         self.looks, self.correlated, self.points = looks, correlated, points
-        self.misstated, self.rounded, self.seed = misstated, rounded, seed
+        self.misstated, self.rounded, self.seed, self.response = misstated, rounded, seed, response
 
     def transform(self, results: dict) -> dict:
         rng = worker_rng() if self.seed is None else np.random.default_rng([self.seed, results.get("sample_idx", 0)])
@@ -88,7 +90,7 @@ class AddSARSpeckle(BaseTransform):
         looks = results["looks"] if self.looks is None else self._draw_looks(rng, *self.looks)
         blur = (0.0, 0.0)
         if rng.random() < self.correlated:
-            width = rng.triangular(0.35, 0.65, 1.6)
+            width = rng.triangular(*self.response)
             blur = (width * rng.uniform(0.8, 1.2), width * rng.uniform(0.8, 1.2))
             looks = max(round(looks), 1) if looks < 2.5 else looks
         noisy = clean * speckle(rng, clean.shape, looks, blur)

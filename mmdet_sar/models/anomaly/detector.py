@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Sequence
 
+import numpy as np
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
@@ -13,8 +14,14 @@ from torch import Tensor
 
 from mmdet_sar.compat.pretrained import must_load_backbone
 from mmdet_sar.ops.dct import apply_separable
+from mmdet_sar_core.filters.tails import Alarms, Tail
+from mmdet_sar_core.tiling.blending import blend
+from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles
+from mmdet_sar_core.tiling.windows import Grid
 
 _MEAN, _STD = (123.675, 116.28, 103.53), 57.6
+# A model that has none of these keeps one threshold for every size, and stretches every tile to its input.
+_CALIBRATION = {"area": (), "tail": (4,), "piece": ()}
 
 
 def _resampler(new: int, old: int, like: Tensor) -> Tensor:
@@ -34,6 +41,9 @@ class PasteAnomalyDetector(BaseModel):
     """
 
     threshold: Tensor
+    area: Tensor
+    tail: Tensor
+    piece: Tensor
     mean: Tensor
 
     def __init__(
@@ -51,6 +61,17 @@ class PasteAnomalyDetector(BaseModel):
         mean = torch.tensor(_MEAN)
         self.register_buffer("mean", mean if backbone.get("in_channels", 3) == 3 else mean.mean()[None], False)
         self.register_buffer("threshold", torch.tensor(math.nan))
+        for name, shape in _CALIBRATION.items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        for name, shape in _CALIBRATION.items():
+            state_dict.setdefault(prefix + name, torch.zeros(shape))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    @property
+    def alarms(self) -> Alarms:
+        return Alarms(float(self.threshold), float(self.area), Tail(*self.tail.tolist()) if self.area else None)
 
     def init_weights(self) -> None:
         with must_load_backbone(self):
@@ -74,6 +95,26 @@ class PasteAnomalyDetector(BaseModel):
         heat = self.head.heat(self.extract_feat(inputs), inputs.shape[2:])[:, 0]
         return heat.amax((1, 2)), heat
 
+    def tiles(self, image: Tensor, nodata: Tensor | None) -> tuple[Grid, list[tuple[np.ndarray, np.ndarray]]]:
+        """Cut (C, H, W) and its (H, W) nodata as ``anomaly score`` does."""
+        pixels = image.permute(1, 2, 0).cpu().numpy()
+        holes = np.zeros(pixels.shape[:2], bool) if nodata is None else nodata.cpu().numpy()
+        grid = heat_grid(*holes.shape, bool(self.input_size), int(self.piece))  # type: ignore[call-arg]
+        return grid, [(pixels[window.toslices()], holes[window.toslices()]) for window in grid.windows]
+
+    def as_inputs(self, tiles: Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(tiles)).permute(0, 3, 1, 2).to(self.mean.device)
+
+    @torch.no_grad()
+    def tile_heat(self, tiles: Sequence[np.ndarray]) -> np.ndarray:
+        return self.score(self.as_inputs(tiles))[1].float().cpu().numpy()
+
+    def image_heat(self, image: Tensor, nodata: Tensor | None) -> np.ndarray:
+        """Return the (H, W) heat of an image of any size, with NaN for nodata."""
+        grid, tiles = self.tiles(image, nodata)
+        heats = (heat_of_tiles(self.tile_heat, [tile], int(self.piece))[0] for tile in tiles)
+        return np.concatenate([strip[0] for _, strip in blend(grid, 1, zip(grid.windows, heats))])
+
     def calibrate(self, held_out: Tensor, false_alarms: float) -> None:
         """Set the threshold that a new normal image passes with a chance of at most ``false_alarms``."""
         rank = math.ceil((len(held_out) + 1) * (1 - false_alarms) - 1e-9)
@@ -85,21 +126,25 @@ class PasteAnomalyDetector(BaseModel):
         anomalous: Tensor | None = None,
         masks: Tensor | None = None,
         img_path: Sequence[str] = (),
+        nodata: Tensor | None = None,
         mode: str = "tensor",
     ) -> Any:
         if mode == "loss":
             return self.head.loss(self.extract_feat(inputs), anomalous, masks)
-        scores, heat = self.score(inputs)
         if mode == "tensor":
-            return scores, heat
+            return self.score(inputs)
         assert anomalous is not None
-        return [
-            DetDataSample(
-                metainfo={"img_path": img_path[index], "threshold": float(self.threshold)},
-                score=float(scores[index]),
-                heat=heat[index].float().cpu().numpy(),
-                anomalous=bool(anomalous[index]),
-                mask=None if masks is None else masks[index].cpu().numpy(),
+        samples = []
+        for index, image in enumerate(inputs):
+            heat = self.image_heat(image, None if nodata is None else nodata[index])
+            threshold = self.alarms.for_image(np.count_nonzero(heat == heat))
+            samples.append(
+                DetDataSample(
+                    metainfo={"img_path": img_path[index], "threshold": threshold},
+                    score=float(np.nanmax(heat)),
+                    heat=np.nan_to_num(heat, nan=float(np.nanmin(heat))),
+                    anomalous=bool(anomalous[index]),
+                    mask=None if masks is None else masks[index].bool().cpu().numpy(),
+                )
             )
-            for index in range(len(inputs))
-        ]
+        return samples

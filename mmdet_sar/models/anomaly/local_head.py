@@ -10,6 +10,23 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 
+def neighbour_mean(cells: Tensor) -> Tensor:
+    return F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+
+
+def cell_losses(logits: Tensor, wanted: Tensor, pasted: Tensor, strictness: float = 1) -> list[Tensor]:
+    """Return the cross-entropy of all cells, of the worst normal ones, and of those under the ``wanted`` pixels.
+
+    Pixels that are ``pasted`` but not wanted count for neither side.
+    """
+    cover, touched = (F.adaptive_avg_pool2d(mask[:, None].float(), logits.shape[2:]) for mask in (wanted, pasted))
+    errors = F.binary_cross_entropy_with_logits(logits, (3 * cover).clamp(max=1), reduction="none") * (touched <= cover)
+    # A false alarm is an image's one worst cell, so those count apart from the mean.
+    worst = (errors * (F.max_pool2d(touched, 3, 1, 1) == 0)).flatten(1).topk(min(3, errors[0].numel())).values
+    inside = (errors * cover).sum((1, 2, 3)) / cover.sum((1, 2, 3)).clamp(min=1)
+    return [4 * errors.mean(), strictness * worst.mean(), 0.5 * inside.mean()]
+
+
 @MODELS.register_module()
 class LocalAnomalyHead(nn.Module):
     """Give the log odds of a foreign object at each cell of the first map. An image scores as its highest cell."""
@@ -29,17 +46,11 @@ class LocalAnomalyHead(nn.Module):
         return self.logit(self.mix(merged))
 
     def loss(self, features: Sequence[Tensor], anomalous: Tensor, masks: Tensor) -> dict[str, Tensor]:
-        logits = self(features)
-        cover = F.adaptive_avg_pool2d(masks[:, None].float(), logits.shape[2:])
-        target = (3 * cover).clamp(max=1)
-        errors = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
-        # A false alarm is an image's one worst cell, so those count apart from the mean.
-        worst = (errors * (F.max_pool2d(cover, 3, 1, 1) == 0)).flatten(1).topk(min(3, errors[0].numel())).values
-        inside = (errors * cover).sum((1, 2, 3)) / cover.sum((1, 2, 3)).clamp(min=1)
-        return {"loss_cells": 4 * errors.mean(), "loss_worst": worst.mean(), "loss_objects": 0.5 * inside.mean()}
+        losses = cell_losses(self(features), masks > 0, masks > 0)
+        return dict(zip(("loss_cells", "loss_worst", "loss_objects"), losses))
 
     def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
         logits = self(features)
         # An object excites its neighbours too; a stray cell does not.
-        heat = (logits + F.avg_pool2d(logits, 3, 1, 1, count_include_pad=False)) / 2
+        heat = (logits + neighbour_mean(logits)) / 2
         return F.interpolate(heat, size, mode="bilinear")

@@ -6,7 +6,7 @@ from typing import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmcv.ops import DeformConv2dPack
+from mmcv.ops import DeformConv2dPack, ModulatedDeformConv2dPack
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
@@ -38,6 +38,16 @@ def _resampler(in_channels: int, channels: int, in_stride: int, stride: int) -> 
     return nn.Conv2d(in_channels, channels, 3, padding=1)
 
 
+def _front(in_channels: int, channels: int, deformable: bool, normalised: bool, modulated: bool) -> list[nn.Module]:
+    if not deformable and not normalised:
+        return []
+    kind = nn.Conv2d if not deformable else ModulatedDeformConv2dPack if modulated else DeformConv2dPack
+    conv = kind(in_channels, channels, 3, padding=1, bias=False)
+    if normalised:
+        return [nn.BatchNorm2d(in_channels, affine=False), conv, nn.BatchNorm2d(channels), nn.ReLU()]
+    return [conv, nn.ReLU()]
+
+
 @MODELS.register_module()
 class DFRCNNFusionNeck(BaseModule):
     """Bring maps to one stride by convolution or deconvolution, normalise each by LRN, and stack them.
@@ -47,6 +57,9 @@ class DFRCNNFusionNeck(BaseModule):
         in_strides: Stride of each input, a power of 2.
         out_channels: Channels of the one output, shared evenly among the inputs.
         deformable: Pass each input through a narrow deformable convolution first, for backbones that have none.
+        normalised: Put batch norm before and after that convolution, so that offsets can learn at the full rate
+            whatever the backbone's scale. Without ``deformable`` it is then an ordinary convolution.
+        modulated: The deformable convolution also weighs each of its samples (Zhu et al. 2019).
     """
 
     def __init__(
@@ -57,6 +70,8 @@ class DFRCNNFusionNeck(BaseModule):
         stride: int = 4,
         deformable: bool = False,
         init_cfg: dict | None = None,
+        normalised: bool = False,
+        modulated: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         if len(in_channels) != len(in_strides) or out_channels % len(in_channels):
@@ -66,8 +81,8 @@ class DFRCNNFusionNeck(BaseModule):
         channels = out_channels // len(in_channels)
         self.branches = nn.ModuleList()
         for width, in_stride in zip(in_channels, in_strides):
-            front = [DeformConv2dPack(width, channels, 3, padding=1), nn.ReLU()] if deformable else []
-            resampler = _resampler(channels if deformable else width, channels, in_stride, stride)
+            front = _front(width, channels, deformable, normalised, modulated)
+            resampler = _resampler(channels if front else width, channels, in_stride, stride)
             self.branches.append(nn.Sequential(*front, resampler, nn.ReLU(inplace=True), LocalResponseNorm(channels)))
 
     def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor]:

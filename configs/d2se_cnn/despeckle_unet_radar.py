@@ -1,0 +1,54 @@
+# The shipped `despeckle`: the second stage of despeckle_unet, with Sentinel-1 scenes as references.
+_base_ = "despeckle_unet.py"
+
+load_from = "work_dirs/despeckle_unet/epoch_50.pth"
+
+__photographs = _base_.train_dataloader.dataset
+__cut, __speckle = __photographs.pipeline[2:4]
+__as_radar = [
+    dict(type="RandomBackscatter", size=96, zoom=(0.7, 1.2), contrast=1.4),
+    dict(__speckle, looks=(1, 4), correlated=0.9, response=(0.45, 0.65, 1.2), points=0.1),
+]
+
+
+def __radar(name, part, *steps, **settings):
+    pipeline = [*_base_.read_steps, *steps, _base_.pack_step]
+    root = f"{_base_.data_home}/s1-clean/{name}.png"
+    return dict(type="SARSpeckleDataset", data_root=root, part=part, variance=1.0, pipeline=pipeline, **settings)
+
+
+train_dataloader = dict(
+    batch_size=6,
+    num_workers=0,
+    persistent_workers=False,
+    dataset=dict(
+        _delete_=True,
+        type="ConcatDataset",
+        datasets=[
+            dict(
+                __photographs, times=4, pipeline=[*_base_.read_steps, dict(__cut, size=96), __speckle, _base_.pack_step]
+            ),
+            __radar("marais1", (1024, 0, 7168, 1024), *__as_radar, tile=256, times=10),
+            __radar("lely", (0, 0, 2304, 1024), *__as_radar, tile=256, times=22),
+        ],
+    ),
+)
+__single_look = dict(type="AddSARSpeckle", correlated=1, response=(0.6, 0.7, 0.8), seed=0)
+val_dataloader = dict(
+    dataset=dict(
+        _delete_=True,
+        type="ConcatDataset",
+        datasets=[
+            __radar("marais1", (0, 0, 1024, 1024), __single_look, tile=512, test_mode=True),
+            __radar("lely", (2304, 0, 768, 1024), __single_look, tile=512, test_mode=True),
+        ],
+    )
+)
+
+train_cfg = dict(max_epochs=4, val_interval=1)
+optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=2e-4, weight_decay=0))
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=30),
+    dict(type="LinearLR", start_factor=1, end_factor=0.005, end=4, convert_to_iter_based=True),
+]
+custom_hooks = [*_base_.custom_hooks, dict(type="ValidateStartHook")]

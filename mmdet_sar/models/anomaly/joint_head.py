@@ -1,0 +1,88 @@
+"""Two classifiers of pasted things, joined with a density of normal features for what was never pasted."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from mmdet_sar.models.anomaly.local_head import cell_losses, neighbour_mean
+
+_CELLS_OF_AN_IMAGE, _SHRINKAGE = 64, 0.3
+
+
+def _classifier(in_channels: int, channels: int, dropout: float, *more: nn.Module) -> nn.Sequential:
+    logit = nn.Conv2d(channels, 1, 1)
+    nn.init.constant_(logit.bias, -3)  # type: ignore[arg-type]
+    hidden = nn.Conv2d(in_channels, channels, 1)
+    return nn.Sequential(nn.BatchNorm2d(in_channels), nn.Dropout2d(dropout), hidden, nn.ReLU(), *more, logit)
+
+
+def _without_rim(x: Tensor) -> Tensor:
+    """Give the outermost cells their neighbours' values. Padding makes their own features unusual."""
+    for axis in (2, 3):
+        index = torch.arange(x.shape[axis], device=x.device)
+        x = x.index_select(axis, torch.minimum(index.clamp(min=1), index[-1] - 1).clamp(min=0))
+    return x
+
+
+@MODELS.register_module()
+class JointAnomalyHead(nn.Module):
+    """The fine map finds scatterers and the coarse one objects. Heat is the higher of their log odds.
+
+    Args:
+        dropout: Of the coarse channels, so that no few signs of pasting can decide.
+        density_weight: Log odds that each deviation of a cell's log Mahalanobis distance adds to the coarse map.
+    """
+
+    centre: Tensor
+    whitening: Tensor
+    usual: Tensor
+
+    def __init__(
+        self,
+        in_channels: Sequence[int] = (128, 256),
+        channels: int = 64,
+        dropout: float = 0.3,
+        density_weight: float = 1.5,
+    ) -> None:
+        super().__init__()
+        fine, coarse = in_channels
+        self.scatterers = _classifier(fine, channels, 0, nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU())
+        self.objects = _classifier(coarse, channels, dropout)
+        self.density_weight = density_weight
+        self.register_buffer("centre", torch.zeros(coarse))
+        self.register_buffer("whitening", torch.eye(coarse))
+        self.register_buffer("usual", torch.tensor([0.0, 1.0]))
+
+    def loss(self, features: Sequence[Tensor], anomalous: Tensor, masks: Tensor) -> dict[str, Tensor]:
+        """In ``masks``, 1 marks an object and 2 a scatterer."""
+        return {
+            "loss_scatterers": torch.stack(cell_losses(self.scatterers(features[0]), masks == 2, masks > 0)).sum(),
+            "loss_objects": torch.stack(cell_losses(self.objects(features[1]), masks == 1, masks > 0, 0.3)).sum(),
+        }
+
+    def embed(self, features: Sequence[Tensor]) -> Tensor:
+        cells = _without_rim(features[1]).permute(0, 2, 3, 1).flatten(0, 2)
+        return cells[torch.linspace(0, len(cells) - 1, min(len(cells), _CELLS_OF_AN_IMAGE * len(features[1]))).long()]
+
+    def _log_distance(self, cells: Tensor) -> Tensor:
+        return (((cells - self.centre) @ self.whitening).square().sum(-1) + 1e-6).log() / 2
+
+    def fit(self, embeddings: Tensor) -> None:
+        variances, axes = torch.linalg.eigh(torch.cov(embeddings.double().T))
+        self.centre.copy_(embeddings.mean(0))
+        self.whitening.copy_(axes / (variances + _SHRINKAGE * variances.mean() + 1e-12).sqrt())
+        distances = self._log_distance(embeddings.to(self.centre))
+        self.usual.copy_(torch.stack([distances.quantile(0.99), distances.std().clamp(min=0.05)]))
+
+    def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
+        fine, coarse = features
+        distance = _without_rim(self._log_distance(coarse.permute(0, 2, 3, 1))[:, None])
+        unusual = (distance - self.usual[0]) / self.usual[1]
+        # An object excites its neighbours too; a stray cell does not.
+        maps = self.scatterers(fine), neighbour_mean(self.objects(coarse) + self.density_weight * unusual)
+        return torch.maximum(*(F.interpolate(each, size, mode="bilinear") for each in maps))
