@@ -12,17 +12,22 @@ import torch.nn.functional as F
 from affine import Affine
 from helpers import last_scores, run_tool, train_on_two_ranks, write_raster
 from mmdet.registry import MODELS
+from mmengine.dataset import default_collate
 from rasterio.warp import transform
+from scipy import stats
 from scipy.spatial.distance import mahalanobis
 from sklearn.covariance import LedoitWolf
 from sklearn.metrics import roc_auc_score
 
 from mmdet_sar import apis
 from mmdet_sar.datasets import LoadSARRaster, PasteAnomalies, ScaleSARRaster, SceneAnomalyDataset
+from mmdet_sar.datasets.transforms.scatterers import grain_of
 from mmdet_sar.errors import InputError
-from mmdet_sar.models import GaussianDensityHead
+from mmdet_sar.models import GaussianDensityHead, JointAnomalyHead
 from mmdet_sar.models.anomaly.detector import _resampler
+from mmdet_sar_core.filters.tails import Alarms, Tail
 from mmdet_sar_core.jobs.anomaly_labels import auroc
+from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.streets import draw_car, simulate_fields
 
 score = partial(apis.score_anomaly, report=str)
@@ -115,6 +120,28 @@ def test_the_mask_marks_what_was_pasted(bands, cut_paste, rng):
         assert not (changed & ~cv2.dilate(results["mask"].view("u1"), np.ones((21, 21))).view(bool)).any()
 
 
+def test_speckle_gets_scatterers_of_its_own_grain_and_a_photograph_none(rng):
+    paste = PasteAnomalies(prob=1, scatterers=1)
+    for blur in (0.7, 1.5):
+        scene = 40 * np.sqrt(speckle(rng, (128, 128), 1, blur))[..., None]
+        assert grain_of(scene) == pytest.approx(blur, rel=0.25)
+        pasted = [paste({"img": scene}) for _ in range(10)]
+        assert all(each["points"].sum() == each["mask"].sum() < 400 for each in pasted)
+        assert np.median([each["img"][each["mask"]].max(initial=0) for each in pasted]) > scene.max()
+    for picture in (simulate_fields(rng, (128, 128)), simulate_fields(rng, (128, 128))[..., :1]):
+        assert not paste({"img": picture.astype("f4")})["points"].any()
+
+
+def test_the_density_scores_what_was_never_pasted():
+    head, normal = JointAnomalyHead((4, 12)).eval(), [torch.randn(20, 4, 16, 16), torch.randn(20, 12, 8, 8)]
+    head.fit(head.embed(normal))
+    odd = [each[:1].clone() for each in normal]
+    odd[1][..., 2:5, 2:5] *= 4
+    heat = head.heat(odd, (128, 128))[0, 0]
+    assert heat[56, 56] > head.heat(normal, (128, 128)).max() + 2
+    assert head.heat([each[..., :1, :2] for each in odd], (9, 20)).isfinite().all()
+
+
 def test_a_preset_picks_tiangongs_bands_and_each_peaks_alike(rng):
     cube = rng.uniform(1, 2, (20, 30, 54)) * np.arange(1, 55)
     scaled = ScaleSARRaster("peak")(LoadSARRaster("vnir", "amplitude")({"img": cube}))["img"]
@@ -127,17 +154,38 @@ def test_the_fitted_model_finds_cars_and_both_tools_agree(home, model, cli, tmp_
     run_tool("test", apis.load_config("paste_local_tiny"), tmp_path, model, "--show-dir", "seen")
     scores = last_scores(tmp_path)
     assert min(scores["anomaly/image_AUROC"], scores["anomaly/pixel_AUROC"]) > 0.95
-    # Thirty images cannot tell 5 % from 20 %. Of 19 held out, the highest score is passed this often 19 times in 20.
-    fresh = score([simulate_fields(np.random.default_rng(seed), (96, 96)) for seed in range(1, 401)], model)
-    assert np.mean([record["anomalous"] for record in fresh]) < 1 - 0.05 ** (1 / 19)
     assert len(list(tmp_path.glob("*/seen/*.png"))) == 42
     assert list(tmp_path.glob("*/roc.png"))
 
-    cli("anomaly", "score", home / "scene-anomaly/test", "--model", model, "-o", tmp_path / "scores.csv")
+    printed = cli("anomaly", "score", home / "scene-anomaly", "--model", model, "-o", tmp_path / "scores.csv")
+    assert f"AUROC {scores['anomaly/image_AUROC']:.3f}; flagged" in printed
     rows = list(csv.DictReader((tmp_path / "scores.csv").open()))
-    assert list(rows[0]) == ["path", "score", "anomalous"]
+    assert (len(rows), list(rows[0])) == (42, ["path", "score", "anomalous"])
     found = [int(row["anomalous"]) for row in rows if "car" in row["path"]]
     assert np.mean(found) == scores["anomaly/detection_rate"] > 0.8
+
+
+def test_normal_images_of_any_size_are_flagged_at_the_stated_rate(rng, tmp_path):
+    # With 200 held out, the rate of one fit is 5 % give or take 1.5, whatever the training came to.
+    cfg = apis.load_config("paste_local_tiny")
+    cfg.train_dataloader.dataset.draws = 0
+    normal = [simulate_fields(rng, (96, 96)) for _ in range(1000)]
+    fitted = apis.fit_anomaly(normal, tmp_path / "m", config=cfg, report=str)
+    small = [simulate_fields(rng, (96, 96)) for _ in range(600)]
+    assert 0.005 < np.mean([record["anomalous"] for record in score(small, fitted)]) < 0.125
+    large = score([simulate_fields(rng, (576, 576)) for _ in range(40)], fitted)
+    threshold = apis.load_model(fitted).alarms.threshold
+    assert np.mean([each["anomalous"] for each in large]) < 0.3 < np.mean([each["score"] > threshold for each in large])
+
+
+@pytest.mark.parametrize("draw", ["gumbel", "normal"])
+def test_the_tail_keeps_its_rate_for_a_hundred_times_the_area(draw, rng):
+    passed, law = [], {"gumbel": stats.gumbel_r, "normal": stats.norm}[draw]
+    for cells in law.rvs(size=(400, 99, 25), random_state=rng):
+        alarms = Alarms(np.sort(cells.max(1))[94], 25, Tail.of(cells.ravel(), cells.size))
+        assert alarms.for_image(5) == alarms.for_image(25) == pytest.approx(alarms.threshold)
+        passed.append(1 - law.cdf(alarms.for_image(2500)) ** 2500)
+    assert (0.025 if draw == "gumbel" else 0.001) < np.mean(passed) < 0.06
 
 
 def test_a_large_scene_is_mapped_at_its_own_resolution(model, rng, tmp_path):
@@ -157,6 +205,7 @@ def test_a_large_scene_is_mapped_at_its_own_resolution(model, rng, tmp_path):
     assert heat[:, 100:110].max() < heat.max() - 2
     regions = json.loads((tmp_path / "big_regions.geojson").read_text())["features"]
     best = max(regions, key=lambda region: region["properties"]["score"])
+    assert best["properties"]["false_per_megapixel"] < apis.load_model(model).alarms.tail.expected(-np.inf, 1e6) / 100
     (longitude,), (latitude,) = transform("EPSG:32632", "EPSG:4326", [5e5 + 112], [6e6 - 102.4])
     assert shapely.geometry.shape(best["geometry"]).contains(shapely.Point(longitude, latitude))
     assert cv2.imread(str(tmp_path / "big_overlay.png"))[512, 560, 2] > 150
@@ -169,6 +218,9 @@ def test_one_large_radar_scene_is_enough_to_fit_and_its_gain_drops_out(rng, tmp_
     new[90:100, 60:100] *= 6
     first, second = score([new, 1000 * new], fitted)
     assert first["anomalous"]
+    point = np.sqrt(rng.gamma(4, 1 / 4, (200, 200)))
+    point[60:64, 120:123] = 5
+    assert score(point, fitted)[0]["anomalous"]
     assert first["score"] == pytest.approx(second["score"], abs=0.02)
 
 
@@ -196,6 +248,25 @@ def test_the_papers_model_learns_and_its_checkpoint_is_all_that_a_test_needs(hom
     run_tool("train", cfg, tmp_path)
     run_tool("test", cfg, tmp_path / "test", tmp_path / "epoch_1.pth")
     assert last_scores(tmp_path / "test")["anomaly/image_AUROC"] > 0.9
+
+
+def test_the_papers_model_sees_any_size_and_nodata_alike_in_testing_and_scoring(home, rng, tmp_path, monkeypatch):
+    cfg = small_paper_config("paste_scratch", home, monkeypatch)
+    cfg.train_cfg.max_epochs = 1
+    run_tool("train", cfg, tmp_path)
+    apis.publish_weights(cfg, tmp_path / "epoch_1.pth", tmp_path / "m.safetensors")
+    picture = simulate_fields(rng, (60, 250))
+    picture[:, :30] = 0
+    path = write_raster(tmp_path / "own/test/good/a.tif", picture.transpose(2, 0, 1), nodata=0)
+    (sample,) = SceneAnomalyDataset(
+        data_root=tmp_path / "own", part="test", pipeline=cfg.test_dataloader.dataset.pipeline
+    )
+    trained, seen = apis.load_model(tmp_path / "m.safetensors"), []
+    monkeypatch.setattr(trained, "tile_heat", lambda tiles, run=trained.tile_heat: seen.extend(tiles) or run(tiles))
+    (tested,) = trained.test_step(default_collate([sample]))
+    assert {tile.shape for tile in seen} == {(96, 96, 3)}
+    assert all(tile.all() for tile in seen)
+    assert tested.score == pytest.approx(score(path, tmp_path / "m.safetensors")[0]["score"], rel=1e-3)
 
 
 def test_two_ranks_fit_one_density_and_freeze_on_time(home, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import write_raster
 from label_files import FORMATS, write_set
 from mmdet.registry import DATASETS
 
@@ -44,6 +46,24 @@ def test_class_map_renames_and_drops(tmp_path):
         filter_cfg={"filter_empty_gt": True},
     )
     assert labels_by_image(data) == {"港口-1.0": [0]}
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_region_is_served_as_tiles_whose_boxes_lie_on_their_objects(keep, tmp_path):
+    image = np.ones((1, 100, 200), "u1")
+    image[:, 20:30, 60:70] = image[:, 60:70, 112:122] = 200
+    write_raster(tmp_path / "a.png", image, "PNG")
+    (tmp_path / "a.txt").write_text("0 0.325 0.25 0.05 0.1\n0 0.585 0.65 0.05 0.1\n")
+    steps = [dict(type="LoadSARRaster", keep=keep), dict(type="mmdet.LoadAnnotations")]
+    files = dict(ann_file=".", data_root=str(tmp_path), data_prefix={"img": ""}, label_names=["car"], pipeline=steps)
+    tiles = list(SARDetDataset(**files, regions={"a": (50, 10, 128, 64)}, tile=64))
+    assert [tile["img"].shape for tile in tiles] == [(64, 64, 1)] * 2
+    assert [tile["gt_ignore_flags"].tolist() for tile in tiles] == [[False, True], [False]]
+    for tile in tiles:
+        boxes = tile["gt_bboxes"].tensor.round().int().tolist()
+        assert sum(int(tile["img"][y1:y2, x1:x2].sum()) for x1, y1, x2, y2 in boxes) == 200 * (tile["img"] > 1).sum()
+    with pytest.raises(InputError, match="is 200×100, so the region"):
+        SARDetDataset(**files, regions={"a": (150, 10, 128, 64)})
 
 
 def names_by_split(config):

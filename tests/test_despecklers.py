@@ -45,6 +45,16 @@ def test_the_network_is_the_papers():
     assert sum(isinstance(layer, torch.nn.Conv2d) for layer in IDCNN().modules()) == 8
 
 
+def test_the_identity_start_passes_every_pixel_and_then_learns_to_heed_the_looks():
+    model, clean, looks = D2SECNN(with_looks=True, identity_start=True), torch.rand(2, 1, 16, 24) + 0.01, torch.ones(2)
+    model.init_weights()
+    torch.testing.assert_close(model.train()(clean, looks), clean.sqrt(), atol=1e-3, rtol=0)
+    optimiser = torch.optim.Adam(model.parameters(), 1e-3)
+    model(clean * torch.rand_like(clean), looks, clean, mode="loss")["loss_pixels"].backward()
+    optimiser.step()
+    assert not torch.equal(model(clean, looks), model(clean, 9 * looks))
+
+
 @pytest.mark.parametrize("switches", itertools.product([True, False], [True, False], ["l1", "l2"], [0, 0.002]))
 def test_each_ablation_takes_odd_sizes_and_reaches_every_parameter(switches):
     model, clean = D2SECNN(*switches, channels=32), torch.rand(2, 1, 21, 34)

@@ -1,8 +1,10 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
+import shapely
 import torch
 import torch.nn.functional as F
 import torchvision
@@ -13,6 +15,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmdet_sar.apis import load_config, shipped_configs
+from mmdet_sar.models.heads.anchor_assigner import planar_overlaps
 from mmdet_sar.models.necks.fusion import LocalResponseNorm
 from mmdet_sar.pictures.offsets import offset_figure
 
@@ -58,9 +61,34 @@ def test_the_deformable_backbone_starts_as_imagenets_vgg():
 
 
 def test_anchors_are_the_papers_table_1():
-    anchors = MODELS.build(load_config("df_rcnn_mobilenet").model.rpn_head).prior_generator.base_anchors[0]
+    anchors = MODELS.build(load_config("df_rcnn_vgg16_135").model.rpn_head).prior_generator.base_anchors[0]
     table = [(20, 20), (14, 28), (28, 14), (30, 30), (21, 42), (42, 21), (40, 40), (28, 56), (57, 28)]
     assert torch.cdist(torch.tensor(table).float(), anchors[:, 2:] - anchors[:, :2], p=np.inf).amin(1).max() < 1
+
+
+@pytest.mark.parametrize("mode", ["iou", "iof"])
+def test_planar_overlaps_are_mmdets(mode):
+    first, second = (torch.rand(count, 2, 2).cumsum(1).flatten(1) * 50 for count in (7, 30))
+    torch.testing.assert_close(planar_overlaps(first, second, mode), bbox_overlaps(first, second, mode))
+
+
+def test_a_bus_gets_about_as_many_anchors_as_a_car_and_its_others_are_not_background():
+    head = MODELS.build(load_config("df_rcnn_mobilenet").model).rpn_head
+    anchors = InstanceData(priors=head.prior_generator.grid_priors([(80, 80)], device="cpu")[0])
+    truth = sample((320, 320), [[10, 10, 26, 26], [100, 100, 260, 250]]).gt_instances
+    owners = head.assigner.assign(anchors, truth).gt_inds
+    near = bbox_overlaps(truth.bboxes, anchors.priors)[1] >= 0.5
+    assert 1 <= (owners == 1).sum() <= (owners == 2).sum() * 3 <= 75 < near.sum()
+    assert (owners[near] != 0).all()
+
+
+def test_offsets_do_not_depend_on_the_backbones_scale():
+    neck = MODELS.build(load_config("df_rcnn_mobilenet").model.neck)
+    for name, parameter in neck.named_parameters():
+        if "conv_offset" in name:
+            torch.nn.init.normal_(parameter, std=0.05)
+    maps = [torch.randn(2, width, 32 >> level, 32 >> level) for level, width in enumerate((24, 32, 96, 160))]
+    torch.testing.assert_close(neck([10 * x for x in maps]), neck(maps), atol=1e-2, rtol=0)
 
 
 def test_lrn_is_torchs():
@@ -98,7 +126,7 @@ def test_the_offset_picture_shows_the_learned_shift(rng):
     cfg.model.test_cfg.rpn.max_per_img = 20
     model = MODELS.build(cfg.model).eval()
     # y before x, in cells of 4 pixels.
-    model.neck.branches[0][0].conv_offset.bias.data = torch.tensor([0.5, -2.0]).repeat(9)
+    model.neck.branches[0][1].conv_offset.bias.data = torch.tensor([0.5, -2.0]).repeat(9)
     # x before y, in tenths of the RoI.
     pool = model.roi_head.bbox_roi_extractor.roi_layers[0]
     pool.offset_fc[-1].bias.data[:49] = 1
@@ -110,8 +138,20 @@ def test_the_offset_picture_shows_the_learned_shift(rng):
     np.testing.assert_allclose(learned - regular, [[np.ptp(regular[:, 0]) * 7 / 60, 0]] * 49, atol=1e-4)
 
 
+def test_no_dota_pixel_is_in_two_parts(real_data):
+    cfg, owners = load_config("df_rcnn_mobilenet"), {}
+    for split in ("train", "val", "test"):
+        dataset = DATASETS.build(cfg[f"{split}_dataloader"].dataset)
+        for info in map(dataset.get_data_info, range(len(dataset))):
+            left, top, width, height = info.get("window", (0, 0, info["width"], info["height"]))
+            owners.setdefault(info["img_path"], []).append((split, shapely.box(left, top, left + width, top + height)))
+    assert len(owners) == 22 + 86 + 8
+    for parts in owners.values():
+        assert not any(a != b and (one & other).area for (a, one), (b, other) in itertools.combinations(parts, 2))
+
+
 def test_the_vehicle_splits_share_no_scene(real_data):
-    cfg, names = load_config("df_rcnn_mobilenet"), {}
+    cfg, names = load_config("df_rcnn_vgg16_135"), {}
     for split in ("train", "val", "test"):
         dataset = DATASETS.build(cfg[f"{split}_dataloader"].dataset)
         infos = [dataset.get_data_info(index) for index in range(len(dataset))]

@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 import rasterio
 import scipy.io
+import shapely
 import spectral
 from helpers import write_raster
 from sklearn.metrics import roc_auc_score
@@ -68,3 +71,24 @@ def test_the_values_tell_where_many_bands_lie(shape, rng):
         np.testing.assert_allclose(rx(laid_out), spectral.rx(cube), rtol=1e-4)
     with pytest.raises(InputError, match="first or last"):
         rx(rng.normal(size=(30, 100, 120)))
+
+
+@pytest.mark.parametrize(("shape", "window"), [((20, 20, 8), None), ((150, 150, 30), None), ((30, 30, 8), (3, 9))])
+def test_a_gaussian_cube_of_any_size_is_seldom_called_anomalous(shape, window, rng):
+    lines = []
+    for _ in range(40):
+        rx(rng.normal(size=shape) + 100 * np.arange(shape[2]), window=window, report=lines.append)
+    assert sum(line.endswith("anomalous") for line in lines) <= 6
+
+
+def test_the_regions_and_the_picture_show_a_planted_spectrum(cube, cli, tmp_path):
+    cube[30:32, 40:43, 2] += 600
+    np.save(tmp_path / "cube.npy", cube)
+    arguments = ("anomaly", "rx", tmp_path / "cube.npy", "--maps", tmp_path / "maps", "-o")
+    assert ": anomalous" in cli(*arguments, tmp_path / "rx.tif")
+    regions = json.loads((tmp_path / "maps/cube_regions.geojson").read_text())["features"]
+    best = max(regions, key=lambda region: region["properties"]["score"])
+    assert shapely.geometry.shape(best["geometry"]).bounds == (40, 30, 43, 32)
+    assert (tmp_path / "maps/cube_overlay.png").exists()
+    assert "--overwrite" in cli(*arguments, tmp_path / "other.tif", status=1)
+    assert not (tmp_path / "other.tif").exists()

@@ -41,7 +41,7 @@ model = dict(
 )
 
 train_dataloader = dict(sampler=dict(type="InfiniteSampler"))
-train_cfg = dict(max_iters=2400, val_interval=800)
+train_cfg = dict(max_iters=2400, val_interval=1200)
 param_scheduler = [_base_.param_scheduler[0], dict(_base_.param_scheduler[1], begin=800, end=2400)]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=100))
 log_processor = dict(by_epoch=False)

@@ -21,7 +21,10 @@ _BATCH, _LEAST_STEPS, _CROP, _POOL_BYTES = 4, 45, 320, 2**30
 
 def suited_scale(model: Any, lengths: np.ndarray) -> float:
     """Return the factor that brings the objects to sizes that the model finds. Anchors make that range narrow."""
-    least, most = (20, 48) if "rpn_head" in model.cfg.model else (10, 100)
+    least, most = 10, 100
+    if "rpn_head" in model.cfg.model:
+        anchors = np.concatenate(model.rpn_head.prior_generator.base_anchors)
+        least, most = 20, min(1.2 * np.sqrt((anchors[:, 2:] - anchors[:, :2]).prod(1).max()), most)
     small, usual, large = np.percentile(lengths, (10, 50, 90))
     scale = min(np.clip(usual, least, most) / usual, max(3 * most / large, 0.7 * least / small))
     return 1.0 if 0.8 < scale < 1.25 else float(np.clip(scale, 1 / 8, 3).round(2))
@@ -60,6 +63,8 @@ def finetuning_config(
     """``folder`` holds ``train.json``, ``val.json`` and ``start.safetensors``."""
     bands, pack = read[1]["channels"], {"type": "PackDetInputs"}
     oriented = model.cfg.model.get("bbox_head", {}).get("type") == "OrientedSARHead"
+    # Features that are not normalised are ten times as large, and would throw the offsets as much further.
+    offset_rate = 0.1 if getattr(getattr(model, "neck", None), "normalised", False) else 0.01
     largest = max(math.prod(image.size or ()) for image in train)
     mosaic = {
         "type": "ObjectMosaic",
@@ -98,7 +103,7 @@ def finetuning_config(
             "type": "OptimWrapper",
             "optimizer": {"type": "MuonAdamW", "lr": 1e-3, "weight_decay": 0.03},
             "clip_grad": {"max_norm": 10},
-            "paramwise_cfg": {"custom_keys": {"conv_offset": {"lr_mult": 0.01}, "offset_fc": {"lr_mult": 0.2}}},
+            "paramwise_cfg": {"custom_keys": {"conv_offset": {"lr_mult": offset_rate}, "offset_fc": {"lr_mult": 0.2}}},
         },
         param_scheduler=[
             {"type": "LinearLR", "start_factor": 0.1, "by_epoch": False, "end": 15},

@@ -31,11 +31,7 @@ __mosaic = dict(
     per_crop=[dict(type="PhotoMetricDistortion")],
 )
 __kit, __nwpu = _base_.train_dataloader.dataset.dataset.datasets
-# KIT's training cars all lie along one street. Their boxes are tight, so they can be turned to other headings.
-__turning = [
-    dict(type="Rotate", prob=0.6, max_mag=45.0),
-    dict(type="FilterAnnotations", min_gt_bbox_wh=(6, 6), keep_empty=False),
-]
+__turning = __kit.dataset.pipeline[-3:-1]
 __tiles = dict(__dota, tile=640, regions=__train, pipeline=__read)
 __sets = [
     dict(__tiles, include="P0000|P0021", filter_cfg=dict(filter_empty_gt=True)),

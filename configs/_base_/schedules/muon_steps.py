@@ -1,6 +1,6 @@
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=500, val_interval=500)
 optim_wrapper = dict(
-    type="OptimWrapper", optimizer=dict(type="MuonAdamW", lr=1.5e-3, weight_decay=0.04), clip_grad=dict(max_norm=10)
+    type="OptimWrapper", optimizer=dict(type="MuonAdamW", lr=2e-3, weight_decay=0.04), clip_grad=dict(max_norm=10)
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=20),

@@ -115,10 +115,14 @@ class PasteAnomalies(BaseTransform):
                 self._change_backscatter(rng, image, mask, points)
             else:
                 self._paste(rng, image, mask, draw_object(rng), decoy=False)
-        results.update(img=self._photographed(rng, image) if self.disguise else image, mask=mask > 0.4, points=points > 0)
+        results.update(
+            img=self._photographed(rng, image) if self.disguise else image, mask=mask > 0.4, points=points > 0
+        )
         return results
 
-    def _change_backscatter(self, rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, points: np.ndarray) -> None:
+    def _change_backscatter(
+        self, rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, points: np.ndarray
+    ) -> None:
         if rng.random() < self.scatterers:
             shape = draw_scatterers(rng, grain_of(image))
             area, inside = _somewhere(rng, len(shape), mask.shape)

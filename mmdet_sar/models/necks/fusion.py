@@ -79,7 +79,7 @@ class DFRCNNFusionNeck(BaseModule):
                 f"in_channels={in_channels} need as many in_strides, and out_channels that divide by {len(in_channels)}"
             )
         channels = out_channels // len(in_channels)
-        self.branches = nn.ModuleList()
+        self.normalised, self.branches = normalised, nn.ModuleList()
         for width, in_stride in zip(in_channels, in_strides):
             front = _front(width, channels, deformable, normalised, modulated)
             resampler = _resampler(channels if front else width, channels, in_stride, stride)

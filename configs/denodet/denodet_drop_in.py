@@ -1,0 +1,3 @@
+_base_ = "fpn_drop_in.py"
+
+model = dict(neck=dict(type="TransDenoFPN", levels=(1, 2)))
