@@ -7,6 +7,7 @@ import pytest
 import rasterio
 from affine import Affine
 from helpers import last_scores, run_tool, write_raster
+from ratio_image import simulated_like
 
 from mmdet_sar import apis
 from mmdet_sar.datasets import LoadSARRaster, ScaleSARRaster
@@ -112,8 +113,14 @@ def test_real_speckle_is_removed_and_nothing_else(real_data):
     assert float(lines[1].split()[-1]) == pytest.approx(4.4, abs=0.6)
     parts = np.load(real_data / "sar-real" / "slc_256.npy")
     ratio = np.square(parts).sum(2) / apis.despeckle(parts)
-    assert 0.88 < ratio.mean() < 1.02
-    assert 0.65 < ratio.var() < 1.1
+    # On ground of this texture a good filter's ratio lies under 1, so the right value comes from a simulation of it.
+    noisy, truth, best = simulated_like(parts @ (1, 1j), np.random.default_rng(0))
+    ours = apis.despeckle(noisy, units="intensity")
+    assert np.square(ours**0.5 - truth**0.5).mean() < np.square(best**0.5 - truth**0.5).mean()
+    assert (noisy / best).mean() < ratio.mean() == pytest.approx((noisy / ours).mean(), abs=0.025)
+    assert (noisy / best).var() < ratio.var() == pytest.approx((noisy / ours).var(), abs=0.07)
+    assert ratio.mean() > 0.88
+    assert ratio.var() > 0.65
     # Structure would correlate pixels that speckle does not.
     assert abs(np.corrcoef(ratio[4:].ravel(), ratio[:-4].ravel())[0, 1]) < 0.03
 

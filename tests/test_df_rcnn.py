@@ -126,7 +126,7 @@ def test_the_offset_picture_shows_the_learned_shift(rng):
     cfg.model.test_cfg.rpn.max_per_img = 20
     model = MODELS.build(cfg.model).eval()
     # y before x, in cells of 4 pixels.
-    model.neck.branches[0][1].conv_offset.bias.data = torch.tensor([0.5, -2.0]).repeat(9)
+    model.neck.branches[0][1].conv_offset.bias.data[:18] = torch.tensor([0.5, -2.0]).repeat(9)
     # x before y, in tenths of the RoI.
     pool = model.roi_head.bbox_roi_extractor.roi_layers[0]
     pool.offset_fc[-1].bias.data[:49] = 1

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 import torch
-from mmcv.ops import DeformConv2dPack, DeformRoIPoolPack
+from mmcv.ops import DeformConv2dPack, DeformRoIPoolPack, ModulatedDeformConv2dPack
 from mmdet.structures import DetDataSample
 from torch import Tensor
+from torch.nn.modules.utils import _pair
 
 from mmdet_sar.pictures.recording import recording
 from mmdet_sar_core.errors import InputError
@@ -17,17 +18,18 @@ from mmdet_sar_core.pictures.drawing import new_figure, to_picture
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_OBJECTS, _MOST_LAYERS = 5, 4
+_MOST_OBJECTS, _MOST_LAYERS = 5, 5
+_CONVOLUTIONS = (DeformConv2dPack, ModulatedDeformConv2dPack)
 
 
-def _kernel_points(conv: DeformConv2dPack, offsets: Tensor, cell: float, centre: np.ndarray) -> tuple[Tensor, Tensor]:
+def _kernel_points(conv: Any, offsets: Tensor, cell: float, centre: np.ndarray) -> tuple[Tensor, Tensor]:
     """Return the regular and the learned (x, y) of the kernel at ``centre``, in input pixels."""
     column, row = np.clip(centre // cell, 0, np.array(offsets.shape[:0:-1]) - 1).astype(int)
-    steps = [(torch.arange(size) - (size - 1) / 2) * gap for size, gap in zip(conv.kernel_size, conv.dilation)]
+    steps = [(torch.arange(size) - (size - 1) / 2) * gap for size, gap in zip(conv.kernel_size, _pair(conv.dilation))]
     grid = torch.cartesian_prod(*steps)
     moved = grid + offsets[: 2 * len(grid), row, column].view(-1, 2)
     middle = (torch.tensor([column, row]) + 0.5) * cell
-    return middle + grid.flip(1) * cell / conv.stride[0], middle + moved.flip(1) * cell / conv.stride[0]
+    return middle + grid.flip(1) * cell / _pair(conv.stride)[0], middle + moved.flip(1) * cell / _pair(conv.stride)[0]
 
 
 def _bin_centres(pool: DeformRoIPoolPack, offsets: Tensor, box: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,7 +41,7 @@ def _bin_centres(pool: DeformRoIPoolPack, offsets: Tensor, box: Tensor) -> tuple
 @torch.no_grad()
 def offset_figure(model: Any, run: Callable[[], DetDataSample]) -> Figure:
     """Call ``run`` and draw, around the surest detections, each deformable layer's regular and learned points."""
-    layers = {name: m for name, m in model.named_modules() if isinstance(m, (DeformConv2dPack, DeformRoIPoolPack))}
+    layers = {name: m for name, m in model.named_modules() if isinstance(m, (*_CONVOLUTIONS, DeformRoIPoolPack))}
     layers = dict(list(layers.items())[-_MOST_LAYERS:])
     if not layers:
         raise InputError("the model has no deformable layer; use a DF-RCNN config")
@@ -64,7 +66,7 @@ def offset_figure(model: Any, run: Callable[[], DetDataSample]) -> Figure:
         row[0].set_ylabel(name.replace(".", ".\n", 1), fontsize=8)
         for axes, box in zip(row, boxes):
             centre, reach = ((box[:2] + box[2:]) / 2).numpy(), float((box[2:] - box[:2]).max())
-            if isinstance(layer, DeformConv2dPack):
+            if isinstance(layer, _CONVOLUTIONS):
                 offsets = seen[layer.conv_offset][1][0]
                 regular, learned = _kernel_points(layer, offsets, picture.shape[1] / offsets.shape[2], centre)
             else:

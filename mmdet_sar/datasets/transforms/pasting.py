@@ -115,9 +115,8 @@ class PasteAnomalies(BaseTransform):
                 self._change_backscatter(rng, image, mask, points)
             else:
                 self._paste(rng, image, mask, draw_object(rng), decoy=False)
-        results.update(
-            img=self._photographed(rng, image) if self.disguise else image, mask=mask > 0.4, points=points > 0
-        )
+        image = self._photographed(rng, image) if self.disguise else image
+        results.update(img=image, mask=mask > 0.4, points=points > 0)
         return results
 
     def _change_backscatter(
