@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from affine import Affine
 from helpers import ROOT, last_scores, run_tool, write_raster
 from label_files import write_set
 from mmdet.apis import init_detector
-from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TRANSFORMS
+from mmdet.registry import DATASETS, HOOKS, LOOPS, METRICS, MODELS, TASK_UTILS, TRANSFORMS
 from mmengine.config import Config
 from products import write_product, zipped
 from test_detect import harbour
@@ -76,6 +77,15 @@ def test_each_form_keeps_a_trained_detectors_output_and_then_learns(snippet, pro
     ]
     assert len(blends) >= 2
     assert any(blends)
+
+
+def test_the_commands_fine_tune_an_existing_project_and_draw_its_gate(project, simulated_home, cli, monkeypatch):
+    monkeypatch.chdir(project)
+    Path("with_transdeno.py").write_text(blocks("existing-projects.md", "python")[0])
+    shutil.copy(simulated_home / "simulated-ships/images/test_0000.png", "image.png")
+    for line in blocks("existing-projects.md", "sh")[0].splitlines():
+        cli(*shlex.split(line)[1:])
+    assert Path("gate.png").stat().st_size > 10_000
 
 
 def test_inheritance_and_evaluator_snippets(tmp_path, monkeypatch):
@@ -167,7 +177,7 @@ def test_every_registered_name_is_listed():
     listed = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     entries = [
         entry
-        for registry in (MODELS, DATASETS, TRANSFORMS, HOOKS, LOOPS, METRICS)
+        for registry in (MODELS, DATASETS, TRANSFORMS, HOOKS, LOOPS, METRICS, TASK_UTILS)
         for entry in registry.module_dict.items()
     ]
     ours = [name for name, kind in entries if kind.__module__.startswith("mmdet_sar")]
