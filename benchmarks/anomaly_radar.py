@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from scipy import ndimage
 from ssdd_mosaic import DATA
 from timing import header, row
@@ -15,8 +14,9 @@ from mmdet_sar import apis
 from mmdet_sar_core import Raster
 
 ROOT = DATA / "carabas"
-# A pixel is a metre. Mission 2 has its vehicles above this row.
-FIRST_EMPTY_ROW, REACH = 900, 10
+# A pixel is a metre.
+REACH = 10
+WITHOUT_VEHICLES = (np.s_[:550], np.s_[820:], np.s_[550:820, 720:])
 
 
 def pixels(name):
@@ -33,17 +33,19 @@ def peaks(heat, vehicles):
     return [highest[y, x] for x, y in vehicles], heat[others]
 
 
-def main(folder):
+def main(folder, epochs):
     with (ROOT / "vehicles.csv").open() as file:
         labels = list(csv.DictReader(file))
     model = folder / "carabas.safetensors"
     if not model.exists():
-        apis.fit_anomaly([pixels(f"mission2_pass{number}.jpg")[FIRST_EMPTY_ROW:] for number in (1, 2)], model)
+        scenes = [pixels(f"mission2_pass{number}.jpg") for number in (1, 2)]
+        normal = [scene[part] for scene in scenes for part in WITHOUT_VEHICLES]
+        apis.fit_anomaly(normal, model, epochs=epochs)
     true, false, area = [], [], 0
     for name in ("mission4_pass1", "mission4_pass2"):
         print(*apis.score_anomaly(ROOT / f"{name}.jpg", model, maps=folder, overwrite=True, report=str))
-        with rasterio.open(folder / f"{name}_heat.tif") as file:
-            heat = file.read(1)
+        with Raster(folder / f"{name}_heat.tif", as_stored=True) as raster:
+            heat = raster.read().data[0]
         found = peaks(heat, [(int(each["x"]), int(each["y"])) for each in labels if each["file"] == f"{name}.jpg"])
         true, false, area = np.append(true, found[0]), np.append(false, found[1]), area + heat.size / 1e6
     header("threshold", "false regions a km²", "vehicles found")
@@ -55,5 +57,7 @@ def main(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="keep the model and the maps here")
+    parser.add_argument("--epochs", type=int)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().folder or Path(scratch))
+        main(arguments.folder or Path(scratch), arguments.epochs)

@@ -65,7 +65,7 @@ def test_the_density_is_ledoit_wolfs_with_fewer_images_than_features():
     head.fit(normal)
     oracle = LedoitWolf().fit(normal.numpy())
     expected = mahalanobis(new.mean((2, 3))[0].numpy(), oracle.location_, oracle.precision_)
-    assert float(head.heat([new], (9, 9)).max()) == pytest.approx(expected, rel=1e-4)
+    assert head.heat([new], (9, 9)).max().item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_grad_cam_equals_autograds():
@@ -133,7 +133,7 @@ def test_speckle_gets_scatterers_of_its_own_grain_and_a_photograph_none(rng):
 
 
 def test_the_density_scores_what_was_never_pasted():
-    head, normal = JointAnomalyHead((4, 12)).eval(), [torch.randn(20, 4, 16, 16), torch.randn(20, 12, 8, 8)]
+    head, normal = JointAnomalyHead(12).eval(), [torch.randn(20, 3, 128, 128), torch.randn(20, 12, 8, 8)]
     head.fit(head.embed(normal))
     odd = [each[:1].clone() for each in normal]
     odd[1][..., 2:5, 2:5] *= 4

@@ -1,4 +1,4 @@
-# What `mmdet-sar anomaly fit` trains: finer features at the image's own resolution, and a score for each location.
+# What `mmdet-sar anomaly fit` trains: frozen features at the image's own resolution, and a score for each location.
 _base_ = "../_base_/anomaly.py"
 
 model = dict(
@@ -9,12 +9,12 @@ model = dict(
         num_stages=3,
         strides=(1, 2, 2),
         dilations=(1, 1, 1),
-        out_indices=(1, 2),
+        out_indices=(2,),
         # Left to learn, it finds the signs of pasting and loses what real objects look like.
         frozen_stages=3,
         init_cfg=_base_.pretrained,
     ),
-    head=dict(type="JointAnomalyHead", in_channels=(128, 256)),
+    head=dict(type="JointAnomalyHead"),
 )
 __task = [
     dict(type="RandomSceneCrop", size=128, zoom=(0.7, 1.5)),

@@ -14,17 +14,18 @@ from torch import Tensor
 
 from mmdet_sar.engine.fast_training import bare_model
 from mmdet_sar_core.filters.tails import Tail, local_maxima
-from mmdet_sar_core.tiling.heat import whole_piece
+from mmdet_sar_core.tiling.heat import valid_pixels, whole_piece
 
 
 def _embeddings(model: Any, image: Tensor, nodata: Tensor | None) -> Tensor:
-    pieces = (model.as_inputs([whole_piece(*tile, int(model.piece))]) for tile in model.tiles(image, nodata)[1])
+    tiles = model.tiles(image, nodata)[1]
+    pieces = (model.as_inputs([whole_piece(tile, holes, int(model.piece))]) for tile, holes in tiles)
     return torch.cat([model.head.embed(model.extract_feat(piece)).float().cpu() for piece in pieces])
 
 
 def _maxima(model: Any, image: Tensor, nodata: Tensor | None) -> tuple[np.ndarray, int]:
     heat = model.image_heat(image, nodata)
-    return local_maxima(heat), np.count_nonzero(heat == heat)
+    return local_maxima(heat), valid_pixels(heat)
 
 
 @HOOKS.register_module()

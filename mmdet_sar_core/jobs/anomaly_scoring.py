@@ -32,7 +32,7 @@ from mmdet_sar_core.rasters.outputs import raster_output
 from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.tiling.blending import blend
 from mmdet_sar_core.tiling.engine import Progress, run_scenes
-from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles
+from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles, valid_pixels
 
 
 class _ScoringJob:
@@ -58,7 +58,7 @@ class _ScoringJob:
                 )
                 writer = MapWriter(self.raster, self.maps[1:], alarms.threshold, alarms.tail and alarms.tail.expected)
             for window, heat in blend(self.grid, 1, results):
-                score, pixels = np.fmax.reduce(heat, None, initial=score), pixels + np.count_nonzero(heat == heat)
+                score, pixels = np.fmax.reduce(heat, None, initial=score), pixels + valid_pixels(heat)
                 if self.maps:
                     sink.write(heat, window)
                     writer.add(window, heat[0])

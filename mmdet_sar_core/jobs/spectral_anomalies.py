@@ -81,7 +81,7 @@ def rx(
             def write(scores: np.ndarray, where: Window) -> None:
                 nonlocal pixels, peak
                 sink.write(scores, where)
-                valid = scores[scores == scores]
+                valid = scores[~np.isnan(scores)]
                 sample.append(valid[::step].copy())
                 pixels, peak = pixels + len(valid), valid.max(initial=peak)
 

@@ -35,3 +35,7 @@ def heat_of_tiles(
     height, width = tiles[0][1].shape
     heat = network([whole_piece(*tile, piece) for tile in tiles])[:, None, :height, :width]
     return [np.where(nodata, np.float32(np.nan), each) for each, (_, nodata) in zip(heat, tiles)]
+
+
+def valid_pixels(heat: np.ndarray) -> int:
+    return int(np.count_nonzero(~np.isnan(heat)))

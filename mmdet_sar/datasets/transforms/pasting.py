@@ -58,7 +58,7 @@ def _turned(rng: np.random.Generator, cutout: np.ndarray, length: float) -> np.n
 
 def _somewhere(rng: np.random.Generator, side: int, shape: tuple[int, ...]) -> tuple[tuple, tuple]:
     """Place a square, up to a quarter of it outside. Return what it covers of the image, and that part of itself."""
-    starts = [rng.integers(-side // 4, max(size - 3 * side // 4, 1 - side // 4) + 1) for size in shape]
+    starts = [int(rng.integers(-side // 4, max(size - 3 * side // 4, 1 - side // 4) + 1)) for size in shape]
     area = tuple(slice(max(start, 0), min(start + side, size)) for start, size in zip(starts, shape))
     return area, tuple(slice(part.start - start, part.stop - start) for part, start in zip(area, starts))
 
@@ -125,7 +125,7 @@ class PasteAnomalies(BaseTransform):
         if rng.random() < self.scatterers:
             shape = draw_scatterers(rng, grain_of(image))
             area, inside = _somewhere(rng, len(shape), mask.shape)
-            shown = add_scatterers(rng, image[area], shape[inside], float(np.quantile(image[mask == 0], 0.995)))
+            shown = add_scatterers(rng, image[area], shape[inside], float(np.quantile(image, 0.995)))
             points[area] += shown
         else:
             shape = _turned(rng, draw_object(rng), self._length(rng, mask))[..., 3]

@@ -29,21 +29,21 @@ def grain_of(image: np.ndarray) -> float:
 
 def draw_scatterers(rng: np.random.Generator, grain: float) -> np.ndarray:
     """Return the amplitude, peaking at 1, of points that lie within a few resolution cells and interfere."""
-    length = max(grain, 0.7) * log_uniform(rng, 3, 14)
-    points = rng.uniform(-0.5, 0.5, (int(rng.integers(2, 9)), 2)) * (length, length * rng.uniform(0.2, 0.7))
+    length = max(grain, 0.7) * log_uniform(rng, 4, 18)
+    points = rng.uniform(-0.5, 0.5, (int(rng.integers(4, 20)), 2)) * (length, length * rng.uniform(0.2, 0.9))
     turn = np.exp(1j * rng.uniform(0, np.pi))
     places = (points @ (1, 1j) * turn)[:, None, None]
     steps = np.arange(_SIDE) - (_SIDE - 1) / 2 + rng.random()
     offsets = (steps + 1j * steps[:, None] - places) / turn
     across, along = max(grain, 0.5) * rng.uniform(0.9, 1.5, 2)
     responses = np.exp(-0.5 * ((offsets.real / along) ** 2 + (offsets.imag / across) ** 2))
-    phases = np.exp(1j * rng.normal(0, rng.uniform(0, 2), len(points)))
+    phases = np.exp(1j * rng.normal(0, rng.uniform(0, 2.5), len(points)))
     amplitude = np.abs(np.tensordot(rng.uniform(0.4, 1, len(points)) * phases, responses, 1))
     return (amplitude / amplitude.max()).astype(np.float32)
 
 
 def add_scatterers(rng: np.random.Generator, ground: np.ndarray, shape: np.ndarray, clutter: float) -> np.ndarray:
     """Add ``shape`` to (H, W, C) ``ground``, brighter than its ``clutter``, in place. Return where it shows."""
-    peak = clutter * log_uniform(rng, 1.3, 4)
+    peak = clutter * log_uniform(rng, 1.5, 6)
     np.minimum(np.hypot(ground, peak * shape[..., None]), 255, out=ground)
     return cv2.dilate((shape > 0.35).view(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)

@@ -16,7 +16,7 @@ from mmdet_sar.compat.pretrained import must_load_backbone
 from mmdet_sar.ops.dct import apply_separable
 from mmdet_sar_core.filters.tails import Alarms, Tail
 from mmdet_sar_core.tiling.blending import blend
-from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles
+from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles, valid_pixels
 from mmdet_sar_core.tiling.windows import Grid
 
 _MEAN, _STD = (123.675, 116.28, 103.53), 57.6
@@ -88,7 +88,8 @@ class PasteAnomalyDetector(BaseModel):
             inputs = apply_separable(inputs, *(_resampler(self.input_size, side, inputs) for side in inputs.shape[2:]))
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
             normalised = (inputs - self.mean[:, None, None]) / _STD
-            return self.backbone(normalised.contiguous(memory_format=torch.channels_last))
+            features = self.backbone(normalised.contiguous(memory_format=torch.channels_last))
+        return (normalised, *features) if getattr(self.head, "takes_image", False) else features
 
     def score(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return (N,) scores and (N, H, W) heat maps, which peak at the score."""
@@ -137,7 +138,7 @@ class PasteAnomalyDetector(BaseModel):
         samples = []
         for index, image in enumerate(inputs):
             heat = self.image_heat(image, None if nodata is None else nodata[index])
-            threshold = self.alarms.for_image(np.count_nonzero(heat == heat))
+            threshold = self.alarms.for_image(valid_pixels(heat))
             samples.append(
                 DetDataSample(
                     metainfo={"img_path": img_path[index], "threshold": threshold},

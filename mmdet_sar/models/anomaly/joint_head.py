@@ -11,14 +11,24 @@ from torch import Tensor, nn
 
 from mmdet_sar.models.anomaly.local_head import cell_losses, neighbour_mean
 
-_CELLS_OF_AN_IMAGE, _SHRINKAGE = 64, 0.3
+_CELLS_OF_AN_IMAGE, _SHRINKAGE, _CELL, _BRIGHTNESSES = 64, 0.3, 8, 6
 
 
-def _classifier(in_channels: int, channels: int, dropout: float, *more: nn.Module) -> nn.Sequential:
+def _classifier(in_channels: int, channels: int, *layers: nn.Module) -> nn.Sequential:
     logit = nn.Conv2d(channels, 1, 1)
     nn.init.constant_(logit.bias, -3)  # type: ignore[arg-type]
-    hidden = nn.Conv2d(in_channels, channels, 1)
-    return nn.Sequential(nn.BatchNorm2d(in_channels), nn.Dropout2d(dropout), hidden, nn.ReLU(), *more, logit)
+    return nn.Sequential(nn.BatchNorm2d(in_channels), *layers, nn.ReLU(), logit)
+
+
+def _brightness(image: Tensor) -> Tensor:
+    """Give each cell its mean, and its brightest spot at five sizes. That is too little to tell pasting by."""
+    grey = image.mean(1, keepdim=True).contiguous()
+    cells = []
+    for smoothings in (0, 1, 1, 2, 3):
+        for _ in range(smoothings):
+            grey = neighbour_mean(grey)
+        cells.append(F.max_pool2d(grey, _CELL, ceil_mode=True))
+    return torch.cat([*cells, F.avg_pool2d(grey, _CELL, ceil_mode=True, count_include_pad=False)], 1)
 
 
 def _without_rim(x: Tensor) -> Tensor:
@@ -31,39 +41,40 @@ def _without_rim(x: Tensor) -> Tensor:
 
 @MODELS.register_module()
 class JointAnomalyHead(nn.Module):
-    """The fine map finds scatterers and the coarse one objects. Heat is the higher of their log odds.
+    """Find scatterers by the image's brightness, and objects by its features. Heat is the higher of their log odds.
 
     Args:
-        dropout: Of the coarse channels, so that no few signs of pasting can decide.
-        density_weight: Log odds that each deviation of a cell's log Mahalanobis distance adds to the coarse map.
+        dropout: Of the features' channels, so that no few signs of pasting can decide.
+        density_weight: Log odds that each deviation of a cell's log Mahalanobis distance adds to an object's.
     """
 
+    takes_image = True
     centre: Tensor
     whitening: Tensor
     usual: Tensor
 
     def __init__(
         self,
-        in_channels: Sequence[int] = (128, 256),
+        in_channels: int = 256,
         channels: int = 64,
         dropout: float = 0.3,
         density_weight: float = 1.5,
     ) -> None:
         super().__init__()
-        fine, coarse = in_channels
-        self.scatterers = _classifier(fine, channels, 0, nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU())
-        self.objects = _classifier(coarse, channels, dropout)
+        near, far = nn.Conv2d(_BRIGHTNESSES, 32, 3, padding=1), nn.Conv2d(32, 32, 3, padding=2, dilation=2)
+        self.scatterers = _classifier(_BRIGHTNESSES, 32, near, nn.ReLU(), far)
+        self.objects = _classifier(in_channels, channels, nn.Dropout2d(dropout), nn.Conv2d(in_channels, channels, 1))
         self.density_weight = density_weight
-        self.register_buffer("centre", torch.zeros(coarse))
-        self.register_buffer("whitening", torch.eye(coarse))
+        self.register_buffer("centre", torch.zeros(in_channels))
+        self.register_buffer("whitening", torch.eye(in_channels))
         self.register_buffer("usual", torch.tensor([0.0, 1.0]))
 
     def loss(self, features: Sequence[Tensor], anomalous: Tensor, masks: Tensor) -> dict[str, Tensor]:
-        """In ``masks``, 1 marks an object and 2 a scatterer."""
-        return {
-            "loss_scatterers": torch.stack(cell_losses(self.scatterers(features[0]), masks == 2, masks > 0)).sum(),
-            "loss_objects": torch.stack(cell_losses(self.objects(features[1]), masks == 1, masks > 0, 0.3)).sum(),
-        }
+        """``features`` are the image and one map. In ``masks``, 1 marks an object and 2 a scatterer."""
+        image, coarse = features
+        scatterers = cell_losses(self.scatterers(_brightness(image)), masks == 2, masks > 0)
+        objects = cell_losses(self.objects(coarse), masks == 1, masks > 0, 0.3)
+        return {"loss_scatterers": torch.stack(scatterers).sum(), "loss_objects": torch.stack(objects).sum()}
 
     def embed(self, features: Sequence[Tensor]) -> Tensor:
         cells = _without_rim(features[1]).permute(0, 2, 3, 1).flatten(0, 2)
@@ -80,9 +91,10 @@ class JointAnomalyHead(nn.Module):
         self.usual.copy_(torch.stack([distances.quantile(0.99), distances.std().clamp(min=0.05)]))
 
     def heat(self, features: Sequence[Tensor], size: Sequence[int]) -> Tensor:
-        fine, coarse = features
+        image, coarse = features
         distance = _without_rim(self._log_distance(coarse.permute(0, 2, 3, 1))[:, None])
         unusual = (distance - self.usual[0]) / self.usual[1]
         # An object excites its neighbours too; a stray cell does not.
-        maps = self.scatterers(fine), neighbour_mean(self.objects(coarse) + self.density_weight * unusual)
+        objects = neighbour_mean(self.objects(coarse) + self.density_weight * unusual)
+        maps = self.scatterers(_brightness(image)), objects
         return torch.maximum(*(F.interpolate(each, size, mode="bilinear") for each in maps))

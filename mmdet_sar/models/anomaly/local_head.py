@@ -19,7 +19,8 @@ def cell_losses(logits: Tensor, wanted: Tensor, pasted: Tensor, strictness: floa
 
     Pixels that are ``pasted`` but not wanted count for neither side.
     """
-    cover, touched = (F.adaptive_avg_pool2d(mask[:, None].float(), logits.shape[2:]) for mask in (wanted, pasted))
+    size = logits.shape[2], logits.shape[3]
+    cover, touched = (F.adaptive_avg_pool2d(mask[:, None].float(), size) for mask in (wanted, pasted))
     errors = F.binary_cross_entropy_with_logits(logits, (3 * cover).clamp(max=1), reduction="none") * (touched <= cover)
     # A false alarm is an image's one worst cell, so those count apart from the mean.
     worst = (errors * (F.max_pool2d(touched, 3, 1, 1) == 0)).flatten(1).topk(min(3, errors[0].numel())).values
