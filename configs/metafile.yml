@@ -27,16 +27,16 @@ Models:
       - {Task: Object Detection, Dataset: KIT AIS and NWPU VHR-10, Metrics: {box AP: 55.2, F1: 87.6}}
   - Name: despeckle
     In Collection: D2SE-CNN
-    Config: configs/d2se_cnn/despeckle_unet.py
+    Config: configs/d2se_cnn/despeckle_unet_radar.py
     Weights: mmdet_sar_core/weights/despeckle.safetensors
     Results:
-      - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.99}}
+      - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.95}}
   - Name: d2se-cnn
     In Collection: D2SE-CNN
-    Config: configs/d2se_cnn/d2se_cnn_bsd_short.py
+    Config: configs/d2se_cnn/d2se_cnn_any_looks_stage2.py
     Weights: mmdet_sar_core/weights/d2se-cnn.safetensors
     Results:
-      - {Task: Despeckling, Dataset: BSD400 at one look, Metrics: {PSNR: 27.08}}
+      - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.71}}
   - Name: id-cnn
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/id_cnn_bsd_short.py

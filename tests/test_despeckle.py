@@ -119,18 +119,34 @@ def test_real_speckle_is_removed_and_nothing_else(real_data):
     assert np.square(ours**0.5 - truth**0.5).mean() < np.square(best**0.5 - truth**0.5).mean()
     assert (noisy / best).mean() < ratio.mean() == pytest.approx((noisy / ours).mean(), abs=0.025)
     assert (noisy / best).var() < ratio.var() == pytest.approx((noisy / ours).var(), abs=0.07)
-    assert ratio.mean() > 0.88
-    assert ratio.var() > 0.65
+    assert ratio.mean() > 0.89
+    assert ratio.var() > 0.68
     # Structure would correlate pixels that speckle does not.
     assert abs(np.corrcoef(ratio[4:].ravel(), ratio[:-4].ravel())[0, 1]) < 0.03
 
 
-@pytest.mark.parametrize(("looks", "least"), [(1, 25.2), (4.4, 29.3)])
-def test_the_shipped_model_reaches_its_figure_on_set12(looks, least, real_data, tmp_path):
-    cfg = apis.load_config("despeckle_unet")
+# Learning radar may cost the U-Net 0.1 dB of its first stage's 25.99 and 29.32. BM3D has 24.44 and 28.91.
+@pytest.mark.parametrize(
+    ("name", "config", "looks", "least"),
+    [
+        ("despeckle", "despeckle_unet", 1, 25.89),
+        ("despeckle", "despeckle_unet", 4.4, 29.22),
+        ("d2se-cnn", "d2se_cnn_any_looks", 1, 25.6),
+        ("d2se-cnn", "d2se_cnn_any_looks", 4.4, 28.92),
+    ],
+)
+def test_the_shipped_models_reach_their_figures_on_set12(name, config, looks, least, real_data, tmp_path):
+    cfg = apis.load_config(config)
     cfg.test_dataloader.dataset.variance = 1 / looks
-    run_tool("test", cfg, tmp_path, "despeckle")
+    run_tool("test", cfg, tmp_path, name)
     assert last_scores(tmp_path)["despeckle/PSNR"] >= least
+
+
+def test_the_shipped_model_reaches_its_figure_on_sentinel_1_references(real_data, tmp_path):
+    cfg = apis.load_config("despeckle_unet_radar")
+    cfg.test_dataloader = cfg.val_dataloader
+    run_tool("test", cfg, tmp_path, "despeckle")
+    assert last_scores(tmp_path)["despeckle/PSNR"] >= 26.89
 
 
 def test_the_pipeline_step_takes_a_tinted_picture_as_one_band(rng):

@@ -52,3 +52,7 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=1, end_factor=0.005, end=4, convert_to_iter_based=True),
 ]
 custom_hooks = [*_base_.custom_hooks, dict(type="ValidateStartHook")]
+model_card = dict(
+    terms="Research only and not commercial, as the Berkeley Segmentation Dataset is. "
+    "Contains modified Copernicus Sentinel data."
+)
