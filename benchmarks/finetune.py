@@ -1,7 +1,11 @@
-"""`finetune` on six DOTA scenes, scored through `detect` on two others, beside `vehicles` and an ImageNet start."""
+"""`finetune` on six DOTA scenes, scored through `detect` on two others, beside its start and an ImageNet one.
+
+It starts from the `vehicles` of version 0.1.0, since today's has seen these scenes.
+"""
 
 import argparse
 import os
+import subprocess
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +21,7 @@ from mmdet_sar_core.labels import read_labels, write_coco
 
 ROOT = Path(os.environ.get("MMDET_SAR_DATA", "data"), "dota-vehicles").absolute()
 TESTED = ("P0010", "P0023")
+START = "581491f:mmdet_sar/weights/vehicles.safetensors"
 
 
 def ap50(images, model):
@@ -48,10 +53,12 @@ def main(folder, rows):
         ROOT / "images",
         folder / "given.json",
     )
+    first = folder / "start.safetensors"
+    first.write_bytes(subprocess.check_output(["git", "show", START], cwd=Path(__file__).parent))
     for row in rows:
-        model, start = "vehicles" if row == "shipped" else folder / f"{row}.safetensors", time.perf_counter()
+        model, start = folder / f"{row}.safetensors", time.perf_counter()
         if row == "tuned" and not model.exists():
-            apis.finetune(folder / "given.json", model, images=ROOT / "images", overwrite=True)
+            apis.finetune(folder / "given.json", model, model=first, images=ROOT / "images", overwrite=True)
         elif row == "imagenet" and not model.exists():
             from_imagenet(folder.absolute())
         minutes = (time.perf_counter() - start) / 60
@@ -61,5 +68,5 @@ def main(folder, rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the runs; finished ones are not repeated")
-    parser.add_argument("--rows", nargs="+", default=["shipped", "tuned", "imagenet"])
+    parser.add_argument("--rows", nargs="+", default=["start", "tuned", "imagenet"])
     main(**vars(parser.parse_args()))

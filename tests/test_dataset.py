@@ -8,6 +8,7 @@ from mmdet.registry import DATASETS
 
 from mmdet_sar.apis import load_config
 from mmdet_sar.datasets import SARDetDataset, detection
+from mmdet_sar.engine import SceneTestLoop
 from mmdet_sar.errors import InputError
 
 
@@ -64,6 +65,11 @@ def test_a_region_is_served_as_tiles_whose_boxes_lie_on_their_objects(keep, tmp_
         assert sum(int(tile["img"][y1:y2, x1:x2].sum()) for x1, y1, x2, y2 in boxes) == 200 * (tile["img"] > 1).sum()
     with pytest.raises(InputError, match="is 200×100, so the region"):
         SARDetDataset(**files, regions={"a": (150, 10, 128, 64)})
+
+
+def test_the_scene_loop_refuses_parts_of_scenes():
+    with pytest.raises(InputError, match="scores whole scenes"):
+        SceneTestLoop(None, load_config("df_rcnn_mobilenet").test_dataloader, None)
 
 
 def names_by_split(config):

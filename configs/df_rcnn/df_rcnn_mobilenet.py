@@ -9,5 +9,5 @@ model = dict(
 )
 # At the full rate the samples drift off their objects, the more so on the coarse maps.
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(conv_offset=dict(lr_mult=0.1), offset_fc=dict(lr_mult=0.3))))
-# The best F1 on the validation part, rounded down.
-test_evaluator = dict(score_thr=0.48)
+# The highest whose F1 on the validation part is within a point of the best.
+test_evaluator = dict(score_thr=0.75)

@@ -13,12 +13,15 @@ from mmengine.structures import InstanceData
 
 from mmdet_sar.engine.fast_training import bare_model
 from mmdet_sar.running.predictors import TorchDetector
+from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.jobs.scene_detection import DetectionJob, TileDetector
 from mmdet_sar_core.pictures.overviews import overview
 from mmdet_sar_core.tiling.engine import run_scene
 
 
 def _read_no_pixels(dataset: dict) -> None:
+    if dataset.get("tile") or dataset.get("regions"):
+        raise InputError("SceneTestLoop scores whole scenes; drop the test set's tile and regions, or use TestLoop")
     if "pipeline" in dataset:
         dataset["pipeline"] = [{"type": "PackDetInputs"}]
     for inner in dataset.get("datasets", [dataset["dataset"]] if "dataset" in dataset else []):

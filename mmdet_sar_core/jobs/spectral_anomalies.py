@@ -71,7 +71,7 @@ def rx(
     The other arguments are those of ``mmdet-sar anomaly rx``.
     """
     check_rate(false_alarms)
-    paths = drawn_paths(maps, *distinct_stems(scene_names(list_images(cube)))) if maps else []
+    paths = drawn_paths(maps, distinct_stems(scene_names(list_images(cube)))[0]) if maps else []
     check_outputs(paths, overwrite, [cube] if isinstance(cube, (str, Path)) else [])
     with Raster(cube, bands, as_stored=True) as raster:
         raster.require_data()
