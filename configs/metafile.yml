@@ -24,7 +24,7 @@ Models:
     Config: configs/df_rcnn/df_rcnn_mobilenet.py
     Weights: mmdet_sar_core/weights/vehicles.safetensors
     Results:
-      - {Task: Object Detection, Dataset: KIT AIS and NWPU VHR-10, Metrics: {box AP: 55.2, F1: 87.6}}
+      - {Task: Object Detection, Dataset: "DOTA, KIT AIS and NWPU VHR-10", Metrics: {box AP: 58.0, box AP50: 94.2}}
   - Name: despeckle
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/despeckle_unet_radar.py

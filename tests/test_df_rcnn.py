@@ -41,6 +41,7 @@ def test_each_config_takes_a_step_that_reaches_every_parameter(name):
 
 def test_a_batch_with_no_objects_trains():
     model = MODELS.build(load_config("df_rcnn_mobilenet").model)
+    model.rpn_head.init_weights()
     loss = model.parse_losses(model.loss(torch.randn(2, 3, 48, 64), [sample((48, 64), []) for _ in range(2)]))[0]
     loss.backward()
     assert 0 < loss < 10

@@ -90,7 +90,7 @@ def test_the_same_chips_laid_into_one_scene_score_within_a_point(tile, ap50_of_c
 
 def test_vehicles_reach_their_score(real_data, tmp_path):
     run_tool("test", load_config("df_rcnn_mobilenet"), tmp_path, "vehicles")
-    assert last_scores(tmp_path)["sar/F1@0.50"] == pytest.approx(0.876, abs=0.01)
+    assert last_scores(tmp_path)["sar/F1@0.50"] == pytest.approx(0.884, abs=0.01)
 
 
 def test_box_voting_worked_by_hand():
