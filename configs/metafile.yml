@@ -33,7 +33,7 @@ Models:
       - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.95}}
   - Name: d2se-cnn
     In Collection: D2SE-CNN
-    Config: configs/d2se_cnn/d2se_cnn_any_looks_stage2.py
+    Config: configs/d2se_cnn/d2se_cnn_any_looks.py
     Weights: mmdet_sar_core/weights/d2se-cnn.safetensors
     Results:
       - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.71}}

@@ -133,13 +133,14 @@ def test_speckle_gets_scatterers_of_its_own_grain_and_a_photograph_none(rng):
 
 
 def test_the_density_scores_what_was_never_pasted():
-    head, normal = JointAnomalyHead(12).eval(), [torch.randn(20, 3, 128, 128), torch.randn(20, 12, 8, 8)]
+    head = JointAnomalyHead((2, 4, 12)).eval()
+    normal = [torch.randn(20, width, side, side) for width, side in ((3, 128), (2, 32), (4, 16), (12, 8))]
     head.fit(head.embed(normal))
     odd = [each[:1].clone() for each in normal]
-    odd[1][..., 2:5, 2:5] *= 4
+    odd[3][..., 2:5, 2:5] *= 4
     heat = head.heat(odd, (128, 128))[0, 0]
     assert heat[56, 56] > head.heat(normal, (128, 128)).max() + 2
-    assert head.heat([each[..., :1, :2] for each in odd], (9, 20)).isfinite().all()
+    assert head.heat([each[..., :1, :1] for each in odd], (1, 1)).isfinite().all()
 
 
 def test_a_preset_picks_tiangongs_bands_and_each_peaks_alike(rng):

@@ -9,7 +9,7 @@ model = dict(
         num_stages=3,
         strides=(1, 2, 2),
         dilations=(1, 1, 1),
-        out_indices=(2,),
+        out_indices=(0, 1, 2),
         # Left to learn, it finds the signs of pasting and loses what real objects look like.
         frozen_stages=3,
         init_cfg=_base_.pretrained,
@@ -33,8 +33,8 @@ train_dataloader = dict(
     batch_size=16, dataset=dict(draws=3200, pipeline=[*_base_.read_steps, *__task, _base_.pack_step])
 )
 
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=3)
-optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="AdamW", lr=4e-3, weight_decay=0.02, foreach=True))
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=4)
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="MuonAdamW", lr=4e-3, weight_decay=0.02))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=40),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False),

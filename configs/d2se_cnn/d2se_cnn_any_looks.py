@@ -1,4 +1,4 @@
-# The paper's network, told the number of looks. It is tested on Set12.
+# The shipped `d2se-cnn`: the paper's network, told the number of looks. It is tested on Set12.
 _base_ = "despeckle_unet.py"
 
 model = dict(_delete_=True, type="D2SECNN", with_looks=True, identity_start=True)
