@@ -25,6 +25,7 @@ from mmdet_sar.datasets.transforms.scatterers import grain_of
 from mmdet_sar.errors import InputError
 from mmdet_sar.models import GaussianDensityHead, JointAnomalyHead
 from mmdet_sar.models.anomaly.detector import _resampler
+from mmdet_sar.running.models import save_model
 from mmdet_sar_core.filters.tails import Alarms, Tail
 from mmdet_sar_core.jobs.anomaly_labels import auroc
 from mmdet_sar_core.simulation.speckle import speckle
@@ -174,9 +175,19 @@ def test_normal_images_of_any_size_are_flagged_at_the_stated_rate(rng, tmp_path)
     fitted = apis.fit_anomaly(normal, tmp_path / "m", config=cfg, report=str)
     small = [simulate_fields(rng, (96, 96)) for _ in range(600)]
     assert 0.005 < np.mean([record["anomalous"] for record in score(small, fitted)]) < 0.125
-    large = score([simulate_fields(rng, (576, 576)) for _ in range(40)], fitted)
-    threshold = apis.load_model(fitted).alarms.threshold
-    assert np.mean([each["anomalous"] for each in large]) < 0.3 < np.mean([each["score"] > threshold for each in large])
+    large = score([simulate_fields(rng, (192, 192)) for _ in range(150)], fitted)
+    assert np.mean([each["anomalous"] for each in large]) < 0.2
+
+
+def test_an_image_larger_than_the_normal_ones_must_pass_a_higher_threshold(model, rng, tmp_path):
+    picture, changed = simulate_fields(rng, (300, 300)), apis.load_model(model)
+    changed.threshold.fill_(score(picture, model)[0]["score"] - 1)
+    changed.tail.copy_(torch.tensor([1e6, 50, float(changed.threshold), 1]))
+    # With a scale of 1, the threshold rises by the logarithm of the areas' ratio.
+    for times, flagged in ((2, True), (4, False)):
+        changed.area.fill_(300**2 / times)
+        save_model(changed, tmp_path / str(times))
+        assert score(picture, tmp_path / str(times))[0]["anomalous"] == flagged
 
 
 @pytest.mark.parametrize("draw", ["gumbel", "normal"])

@@ -108,6 +108,6 @@ def fit_anomaly(
             model = runner.train().cpu()
     model.cfg, model.dataset_meta = cfg, {}
     save_model(model, output)
-    report(f"At most {100 * false_alarms:g} % of normal images, of any size, should be flagged")
+    report(f"About {100 * false_alarms:g} % of normal images, of any size, should be flagged")
     report(model.alarms.region_rate)
     return Path(output)

@@ -28,7 +28,9 @@ class Tail(NamedTuple):
     def of(cls, maxima: np.ndarray, pixels: float) -> Tail:
         count = int(np.clip(len(maxima) // 5, 1, max(_ENOUGH_PEAKS, len(maxima) // 100)))
         highest = np.sort(maxima)[::-1][: count + 1].astype(np.float64)
-        return cls(pixels, count, float(highest[-1]), max(float((highest - highest[-1]).sum() / count), 1e-6))
+        # Rare structures make a tail heavier than exponential, which shows in the very highest.
+        excesses = [(top - top[-1]).sum() / max(len(top) - 1, 1) for top in (highest, highest[: count // 5 + 1])]
+        return cls(pixels, count, float(highest[-1]), float(max(*excesses, 1e-6)))
 
     def expected(self, score: float, pixels: float) -> float:
         """Return how many regions of that many normal pixels are expected to pass ``score``."""
