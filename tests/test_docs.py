@@ -194,6 +194,5 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page}: {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings], (
-                    f"{page}: {anchor}"
-                )
+                slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+                assert anchor in slugs, f"{page}: {anchor}"
