@@ -24,12 +24,14 @@ def _classifier(in_channels: int, channels: int, *layers: nn.Module) -> nn.Seque
 def _brightness(image: Tensor) -> Tensor:
     """Give each cell its mean, and its brightest spot at five sizes. That is too little to tell pasting by."""
     grey = image.mean(1, keepdim=True).contiguous()
-    cells = []
+    # The last cells are filled out by padding, since older torch cannot export ceil_mode.
+    cells, margins = [], (0, _CELL - 1, 0, _CELL - 1)
     for smoothings in (0, 1, 1, 2, 3):
         for _ in range(smoothings):
             grey = neighbour_mean(grey)
-        cells.append(F.max_pool2d(grey, _CELL, ceil_mode=True))
-    return torch.cat([*cells, F.avg_pool2d(grey, _CELL, ceil_mode=True, count_include_pad=False)], 1)
+        cells.append(F.max_pool2d(F.pad(grey, margins, value=-1e4), _CELL))
+    total, share = (F.avg_pool2d(F.pad(x, margins), _CELL) for x in (grey, torch.ones_like(grey)))
+    return torch.cat([*cells, total / share], 1)
 
 
 def _without_rim(x: Tensor) -> Tensor:
