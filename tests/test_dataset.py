@@ -7,7 +7,7 @@ from label_files import FORMATS, write_set
 from mmdet.registry import DATASETS
 
 from mmdet_sar.apis import load_config
-from mmdet_sar.datasets import SARDetDataset, detection
+from mmdet_sar.datasets import LoadSARRaster, SARDetDataset, detection
 from mmdet_sar.engine import SceneTestLoop
 from mmdet_sar.errors import InputError
 
@@ -65,6 +65,14 @@ def test_a_region_is_served_as_tiles_whose_boxes_lie_on_their_objects(keep, tmp_
         assert sum(int(tile["img"][y1:y2, x1:x2].sum()) for x1, y1, x2, y2 in boxes) == 200 * (tile["img"] > 1).sum()
     with pytest.raises(InputError, match="is 200×100, so the region"):
         SARDetDataset(**files, regions={"a": (150, 10, 128, 64)})
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("window", [(150, 0, 64, 64), (-10, 0, 64, 64)])
+def test_a_window_outside_its_image_is_refused(window, keep, tmp_path):
+    path = write_raster(tmp_path / "a.png", np.ones((1, 100, 200), "u1"), "PNG")
+    with pytest.raises(InputError, match="reaches outside its 200×100"):
+        LoadSARRaster(keep=keep)({"img_path": str(path), "window": window})
 
 
 def test_the_scene_loop_refuses_parts_of_scenes():

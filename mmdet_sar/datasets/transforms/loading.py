@@ -58,6 +58,8 @@ class LoadSARRaster(BaseTransform):
                 return read
             self._kept[key], self._room = read, self._room - read[0].nbytes - read[1].nbytes
         (image, nodata, levels), area = self._kept[key], part.toslices() if part else ...
+        if part and nodata[area].shape != (part.height, part.width):
+            raise InputError(f"{source}: {part} reaches outside its {image.shape[1]}×{image.shape[0]} pixels")
         return image[area].copy(), nodata[area], levels
 
     def transform(self, results: dict) -> dict:
