@@ -89,12 +89,10 @@ def interval(values, sign=""):
     return f"{100 * np.mean(values):{sign}.1f}{reach}"
 
 
-def summary(table):
-    with table.open() as file:
-        rows = list(csv.DictReader(file))
+def summary(rows):
     columns = list(rows[0])[3:]
     roles = {
-        role: np.array([[float(row[name]) for name in columns] for row in rows if row["role"] == role])
+        role: np.array([[row[name] for name in columns] for row in rows if row["role"] == role])
         for role in dict.fromkeys(row["role"] for row in rows)
     }
     lines = [["Form", *(name.replace("_", " ") for name in columns)], ["---"] * (len(columns) + 1)]
@@ -111,7 +109,7 @@ def main(studies, folder):
             writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
             writer.writeheader()
             writer.writerows(rows)
-        print(study.table, summary(CONFIGS / study.table), sep="\n\n", end="\n\n")
+        print(study.table, summary(rows), sep="\n\n", end="\n\n")
 
 
 if __name__ == "__main__":

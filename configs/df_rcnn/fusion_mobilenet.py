@@ -46,3 +46,13 @@ param_scheduler = [_base_.param_scheduler[0], dict(_base_.param_scheduler[1], be
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=100))
 log_processor = dict(by_epoch=False)
 model_card = dict(terms="Research only, as DOTA and NWPU VHR-10 are.")
+
+# What makes this a DF-RCNN, for the configs that inherit from it.
+deformable_modules = dict(
+    neck=dict(deformable=True, modulated=True),
+    roi_head=dict(
+        bbox_roi_extractor=dict(roi_layer=dict(type="DeformRoIPoolPack", output_channels=96, deform_fc_channels=64))
+    ),
+)
+# At the full rate the samples drift off their objects, the more so on the coarse maps.
+deformable_rates = dict(custom_keys=dict(conv_offset=dict(lr_mult=0.1), offset_fc=dict(lr_mult=0.3)))

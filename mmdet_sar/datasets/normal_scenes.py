@@ -7,7 +7,6 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
@@ -91,9 +90,9 @@ class SceneAnomalyDataset(BaseDataset):
         if max(width, height) <= 2 * PIECE:
             return [whole]
         with Raster(path) as raster:
-            valid = np.concatenate([raster.read(strip).count(0) > 0 for strip in raster.strips()])
-        # Of a piece that is mostly nodata, what is filled in would be smears.
-        windows = [each for each in tile_windows(height, width, PIECE, 0) if valid[each.toslices()].mean() > 0.25]
+            # Of a piece that is mostly nodata, what is filled in would be smears.
+            tiles = tile_windows(height, width, PIECE, 0)
+            windows = [each for each in tiles if (raster.read(each).count(0) > 0).mean() > 0.25]
         # A stride spreads the held-out pieces over the scene.
         return [{**whole, "window": window.flatten()} for start in range(5) for window in windows[start::5]]
 

@@ -59,8 +59,8 @@ def _silhouette(rng: np.random.Generator) -> np.ndarray:
     return shape
 
 
-def _draw_vehicle(rng: np.random.Generator, paint: list[float]) -> np.ndarray:
-    """A rounded body with glass around its roof, as a car or a van has."""
+def _draw_vehicle(rng: np.random.Generator, paint: list[float]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the colours and outline of a rounded body with glass around its roof, as a car or a van has."""
     rows, columns = np.abs(np.mgrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j])
     width, along = rng.uniform(0.34, 0.48), np.linspace(-1, 1, _SIDE)[:, None]
 
@@ -72,7 +72,7 @@ def _draw_vehicle(rng: np.random.Generator, paint: list[float]) -> np.ndarray:
     colours[rounded((front + back) / 2, (back - front) / 2, rng.uniform(0.75, 0.95))] = rng.uniform(10, 90)
     front, back = front + rng.uniform(0.2, 0.38), back - rng.uniform(0, 0.3)
     colours[rounded((front + back) / 2, (back - front) / 2, rng.uniform(0.65, 0.85))] = paint
-    return np.dstack([colours, np.float32(255) * (rows**5 + (columns / width) ** 5 < 1)])
+    return colours, np.float32(255) * (rows**5 + (columns / width) ** 5 < 1)
 
 
 def draw_object(rng: np.random.Generator) -> np.ndarray:
@@ -82,7 +82,7 @@ def draw_object(rng: np.random.Generator) -> np.ndarray:
         return (255 * rng.beta(1.3, 0.9) + rng.normal(0, 45 if rng.random() < 0.3 else 6, 3)).tolist()
 
     if rng.random() < 0.35:
-        colours, outline = np.dsplit(_draw_vehicle(rng, paint()), [3])
+        colours, outline = _draw_vehicle(rng, paint())
     else:
         colours, outline = np.full((_SIDE, _SIDE, 3), paint(), np.float32), _silhouette(rng).astype(np.float32)
         for _ in range(rng.integers(0, 9)):

@@ -32,9 +32,9 @@ class Manifest:
         scale: The factor that its pipeline resizes by instead, which the tiling applies.
         pad: The width and height that it then pads to, and with which value.
         input_size: The square that an anomaly model resizes to by itself.
+        piece: The square that such a model learned from, or 0.
         pixel_m: The finest and coarsest pixels that it takes as they are, and the coarsest that it takes at all.
         afloat: Its objects are ships: bright, on water, and at sea level.
-        piece: The square that such a model learned from, or 0.
         alarms: How an anomaly model's threshold grows with the image.
         true_mean: A despeckler's result is to be corrected at bright targets, so that it keeps the scene's mean.
     """

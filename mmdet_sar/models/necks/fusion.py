@@ -57,8 +57,8 @@ class DFRCNNFusionNeck(BaseModule):
         in_strides: Stride of each input, a power of 2.
         out_channels: Channels of the one output, shared evenly among the inputs.
         deformable: Pass each input through a narrow deformable convolution first, for backbones that have none.
-        normalised: Put batch norm before and after that convolution, so that offsets can learn at the full rate
-            whatever the backbone's scale. Without ``deformable`` it is then an ordinary convolution.
+        normalised: Put batch norm before and after that convolution, so that how fast offsets learn does not depend
+            on the backbone's scale. Without ``deformable`` it is then an ordinary convolution.
         modulated: The deformable convolution also weighs each of its samples (Zhu et al. 2019).
     """
 
