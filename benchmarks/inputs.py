@@ -1,5 +1,11 @@
 """Inputs for the benchmarks, simulated so that nothing was tuned on them. ``size`` is 1 or 10."""
 
+import os
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import ZIP_DEFLATED, ZipFile
+
 import cv2
 import numpy as np
 import rasterio
@@ -11,6 +17,8 @@ from mmdet_sar_core.simulation.ships import simulate_scene, write_ship_set
 from mmdet_sar_core.simulation.speckle import speckle
 from mmdet_sar_core.simulation.streets import simulate_fields, simulate_street
 from mmdet_sar_core.simulation.terrain import smooth_field
+
+REAL_PRODUCTS = Path(os.environ.get("MMDET_SAR_DATA", "data"), "s1-safe").absolute()
 
 
 def _write(path, values):
@@ -60,6 +68,27 @@ def sea(folder, height, width, ships):
     _write(folder / "scene.tif", open_water(height, width, ships)[None])
 
 
+def product(folder, size):
+    """Write product.SAFE and product.zip: the tables of a real IW product, whole at size 10, and simulated sea."""
+    real = next(REAL_PRODUCTS.glob("S1A_IW*"))
+    root = shutil.copytree(real, folder / "product.SAFE", copy_function=shutil.copyfile)
+    for path in [root, *root.rglob("*")]:
+        path.chmod(0o755)
+    for path in list((root / "measurement").iterdir()):
+        annotation = ElementTree.parse(root / "annotation" / f"{path.stem}.xml")
+        width, lines = int(annotation.findtext(".//numberOfSamples")), annotation.find(".//numberOfLines")
+        height = int(lines.text) * size // 10
+        lines.text = str(height)
+        annotation.write(root / "annotation" / f"{path.stem}.xml")
+        path.unlink()
+        # One row a strip, as Copernicus writes them.
+        with rasterio.open(path, "w", "GTiff", width, height, 1, dtype="uint16", blockysize=1) as file:
+            file.write(open_water(height, width, 30 * size, 100 if "-vv-" in path.name else 45)[None])
+    with ZipFile(folder / "product.zip", "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for path in sorted(root.rglob("*")):
+            archive.write(path, path.relative_to(folder))
+
+
 def square_scene(side):
     """Return a writer of scenes that have ``side`` pixels a side at size 10."""
     return lambda folder, size: scene(folder, *[round(side * (size / 10) ** 0.5)] * 2)
@@ -74,6 +103,10 @@ def street(folder, size):
 
 def chips(folder, size):
     write_ship_set(folder / "simulated-ships", {"train": 100 * size, "test": 1}, seed=1)
+
+
+def few_chips(folder, size):
+    write_ship_set(folder / "simulated-ships", {"train": 20 * size, "test": 1}, seed=1)
 
 
 def fields(folder, size):

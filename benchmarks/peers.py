@@ -89,6 +89,22 @@ def padim():
     return torch.no_grad()(lambda: [model(batch).pred_score for batch in batches("test")])
 
 
+def xarray_sentinel():
+    """It goes by strips, since the whole table in float64 would not fit the memory."""
+    from xarray_sentinel import calibrate_intensity, open_sentinel1_dataset
+
+    def run():
+        numbers = open_sentinel1_dataset("product.SAFE", group="IW/VV").measurement
+        table = open_sentinel1_dataset("product.SAFE", group="IW/VV/calibration").sigmaNought
+        height, width = numbers.shape
+        with rasterio.open("theirs.tif", "w", "GTiff", width, height, 1, dtype="float32", tiled=True) as file:
+            for top in range(0, height, 1024):
+                values = calibrate_intensity(numbers[top : top + 1024], table).values
+                file.write(values[None], window=((top, top + len(values)), (0, width)))
+
+    return run
+
+
 def spectral_rx(window=None):
     import spectral
 

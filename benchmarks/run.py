@@ -1,11 +1,13 @@
 """Time every feature through each interface, on a small input and one ten times as large, beside its peer.
 
 Commands are timed whole, with their start-up. Python calls are timed after the imports, with the loading of our
-model but not of the peer's. Each runs in a new process, whose peak memory is taken.
+model but not of the peer's. Each runs in a new process, whose peak memory is taken. The rows for a Sentinel-1 product
+need its tables under $MMDET_SAR_DATA/s1-safe.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,6 +53,22 @@ def features():
                 "SAHI": peers.sahi,
                 "command": "detect scene.tif -o out.geojson",
                 "test.py": f"test.py denodet_ships_scenes ships {ON_SCENE}",
+            },
+        ),
+        "detect in a product": (
+            inputs.product,
+            {
+                "Python": call(apis.detect, "product.zip", "out.gpkg", search_land=True),
+                "command": "detect product.zip -o out.geojson --search-land",
+            },
+        ),
+        "calibrate": (
+            inputs.product,
+            {
+                "Python": call(apis.calibrate, "product.SAFE", "ours.tif", bands="VV", keep_noise=True),
+                "xarray-sentinel": peers.xarray_sentinel,
+                "command": "calibrate product.SAFE -o vv.tif --bands VV --keep-noise",
+                "command, the zip file with VV and VH": "calibrate product.zip -o both.tif",
             },
         ),
         "detect chips": (
@@ -114,6 +132,23 @@ def features():
             inputs.chips,
             {"train.py": "train.py denodet_tiny_simulated --cfg-options train_cfg.max_epochs=1 param_scheduler=None"},
         ),
+        "finetune, one epoch": (
+            inputs.few_chips,
+            {
+                "Python": call(
+                    apis.finetune,
+                    "simulated-ships/train.json",
+                    "a.safetensors",
+                    images="simulated-ships/images",
+                    epochs=1,
+                ),
+                "command": f"finetune {CHIPS} -o b.safetensors --epochs 1",
+            },
+        ),
+        "anomaly fit, one epoch": (
+            inputs.fields,
+            {"command": "anomaly fit scene-anomaly/test/good -o model.safetensors --epochs 1"},
+        ),
         "data on chips": (
             inputs.chips,
             {"check": f"data check {CHIPS} -o check", "convert": f"data convert {CHIPS} -o out.json"},
@@ -137,7 +172,10 @@ def measure(feature, name, entrant, folder):
 def in_own_process(*arguments, folder="."):
     """This process stays small, since a child's peak memory starts at its parent's."""
     command = [sys.executable, __file__, *arguments]
-    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+    data = {"MMDET_SAR_DATA": os.path.abspath(os.environ.get("MMDET_SAR_DATA", "data"))}
+    return subprocess.run(
+        command, cwd=folder, env={**os.environ, **data}, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def compare(feature, entrants, sizes):
@@ -158,9 +196,12 @@ def compare(feature, entrants, sizes):
 
 def main(chosen, describe, write, inner):
     if describe:
+        import inputs
+
         commands = {
             feature: [{name: None if callable(each) else each for name, each in entrants.items()}, bool(writer)]
             for feature, (writer, entrants) in features().items()
+            if writer is not inputs.product or inputs.REAL_PRODUCTS.is_dir()
         }
         print(json.dumps(commands))
     elif write:

@@ -27,6 +27,8 @@ _SAMPLE_PIXELS = 2**21
 _SAMPLE_GRID, _SAMPLE_SIDE = 16, 64
 # More bands than this are a cube, whose bands share a unit.
 _MOST_RADAR_BANDS = 8
+# Up to here, one read costs less than those of the sample.
+_KEPT_VALUES = 2**23
 
 
 class Raster:
@@ -221,8 +223,11 @@ class Raster:
 
     def _take_sample(self, may_be_grey: bool) -> None:
         """Find the fill, and keep (C, N) values without it: a small raster whole, a grid of patches of a large one."""
-        if self.height * self.width <= _SAMPLE_PIXELS and self.height * self.width * len(self.bands) <= 2**26:
+        pixels = self.height * self.width
+        is_small = pixels <= _SAMPLE_PIXELS and pixels * len(self.bands) <= 2**26
+        if is_small or pixels * len(self.bands) <= _KEPT_VALUES:
             self._whole = self._read_stored(Window(0, 0, self.width, self.height))
+        if is_small and self._whole is not None:
             sample = self._whole.reshape(len(self.bands), -1)
         else:
             windows = self.patches(_SAMPLE_SIDE if len(self.bands) <= 16 else _SAMPLE_SIDE // 4, _SAMPLE_GRID)
@@ -230,7 +235,7 @@ class Raster:
         # In a plain 8-bit picture, black is a value.
         self._fill = Fill.of(sample, zero=self.source.dtype != np.uint8 or bool(self.georeference))
         sample = self._data_in(sample)
-        if self._whole is None and sample.shape[1] < _SAMPLE_SIDE**2:
+        if not is_small and sample.shape[1] < _SAMPLE_SIDE**2:
             # The grid all but missed the data, which may be one small island.
             parts = (self._data_in(self._read_stored(strip).reshape(len(self.bands), -1)) for strip in self.strips())
             sample = np.ma.concatenate([part[:, :: 1 + part.size // 2**16].copy() for part in parts], 1)
