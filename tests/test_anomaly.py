@@ -20,7 +20,7 @@ from sklearn.covariance import LedoitWolf
 from sklearn.metrics import roc_auc_score
 
 from mmdet_sar import apis
-from mmdet_sar.datasets import LoadSARRaster, PasteAnomalies, ScaleSARRaster, SceneAnomalyDataset
+from mmdet_sar.datasets import LoadSARRaster, PasteAnomalies, RandomSceneCrop, ScaleSARRaster, SceneAnomalyDataset
 from mmdet_sar.datasets.transforms.scatterers import grain_of
 from mmdet_sar.errors import InputError
 from mmdet_sar.models import GaussianDensityHead, JointAnomalyHead
@@ -142,6 +142,27 @@ def test_the_density_scores_what_was_never_pasted():
     heat = head.heat(odd, (128, 128))[0, 0]
     assert heat[56, 56] > head.heat(normal, (128, 128)).max() + 2
     assert head.heat([each[..., :1, :1] for each in odd], (1, 1)).isfinite().all()
+
+
+def test_the_one_built_up_image_of_five_gives_over_half_the_crops(rng):
+    images = [rng.normal(120, 50 if index == 0 else 2, (40, 40, 3)).astype("f4") for index in range(5)]
+    crops = RandomSceneCrop(16), RandomSceneCrop(16, busiest_of=5)
+    plain, busy = (np.mean([crop({"img": image})["img"].std() > 20 for image in images * 200]) for crop in crops)
+    assert (plain, busy) == (0.2, pytest.approx(0.6, abs=0.06))
+
+
+@pytest.mark.parametrize(("objects", "doubt"), [(None, 2), ("objects", 0)])
+def test_fine_features_count_for_less_without_cut_outs(objects, doubt, home, tmp_path):
+    cfg = apis.load_config("paste_local_tiny")
+    del cfg.model.head["details_doubt"]
+    cfg.train_dataloader.dataset.draws = 16
+    root = home / "scene-anomaly"
+    path = apis.fit_anomaly(root, tmp_path / "model", config=cfg, objects=objects and root / objects, report=str)
+    head = apis.load_model(path).head
+    head.details.logit.bias.data += 100
+    features = [torch.zeros(1, width, side, side) for width, side in ((3, 64), (8, 16), (16, 8), (32, 4))]
+    undoubted = head.details.heat(head._detailed(features), (64, 64))
+    torch.testing.assert_close(head.heat(features, (64, 64)), undoubted - doubt)
 
 
 def test_a_preset_picks_tiangongs_bands_and_each_peaks_alike(rng):

@@ -17,7 +17,7 @@ model = dict(
     head=dict(type="JointAnomalyHead"),
 )
 __task = [
-    dict(type="RandomSceneCrop", size=128, zoom=(0.7, 1.5)),
+    dict(type="RandomSceneCrop", size=128, zoom=(0.7, 1.5), busiest_of=5),
     dict(
         type="PasteAnomalies",
         objects=f"{_base_.data_root}/objects",
@@ -33,7 +33,7 @@ train_dataloader = dict(
     batch_size=16, dataset=dict(draws=3200, pipeline=[*_base_.read_steps, *__task, _base_.pack_step])
 )
 
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=4)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=8)
 optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="MuonAdamW", lr=4e-3, weight_decay=0.02))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=40),

@@ -23,6 +23,8 @@ from mmdet_sar_core.rasters.raster import Raster
 from mmdet_sar_core.tiling.engine import Progress
 
 _MOST_BANDS = 16
+# Fine features of drawn objects say less about real ones than those of cut-outs do.
+_DOUBT_OF_DRAWN_DETAILS = 2.0
 
 
 def _read_steps(paths: Sequence[Path], bands: Sequence[int] | str | None, units: str | None) -> list:
@@ -59,6 +61,8 @@ def _configured(
     training.update(data_root=str(root), false_alarms=false_alarms, pipeline=read_steps + training.pipeline[2:])
     testing.pipeline = read_steps + testing.pipeline[2:]
     next(step for step in training.pipeline if step["type"] == "PasteAnomalies")["objects"] = objects and str(objects)
+    if not objects and cfg.model.head.type == "JointAnomalyHead":
+        cfg.model.head.setdefault("details_doubt", _DOUBT_OF_DRAWN_DETAILS)
     cfg.model.backbone.in_channels = read_steps[1]["channels"]
     cfg.default_hooks.checkpoint.update(interval=-1, save_last=False)
     return cfg

@@ -22,17 +22,34 @@ from mmdet_sar_core.simulation.draws import log_uniform
 
 @TRANSFORMS.register_module()
 class RandomSceneCrop(BaseTransform):
-    """Cut a square of ``size``, zoomed within ``zoom``, turned and mirrored. Speckle keeps its size."""
+    """Cut a square of ``size``, zoomed within ``zoom``, turned and mirrored. Speckle keeps its size.
 
-    def __init__(self, size: int, zoom: tuple[float, float] = (1, 1)) -> None:
+    Args:
+        busiest_of: Half of the time, take the most detailed of this many squares from the latest images. False alarms
+            come from the few built-up places, and plain ground teaches nothing about those.
+    """
+
+    def __init__(self, size: int, zoom: tuple[float, float] = (1, 1), busiest_of: int = 1) -> None:
         self.size, self.zoom = size, zoom
+        self._latest: deque[np.ndarray] = deque(maxlen=busiest_of)
+
+    def _crop(self, rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+        zoom = log_uniform(rng, *self.zoom) if rng.random() < 0.5 and not is_speckled(image) else 1
+        return random_crop(rng, image, self.size, zoom)
 
     def transform(self, results: dict) -> dict:
-        rng, image = worker_rng(), results["img"]
-        zoom = log_uniform(rng, *self.zoom) if rng.random() < 0.5 and not is_speckled(image) else 1
+        rng = worker_rng()
+        self._latest.append(results["img"])
+        images = list(self._latest) if len(self._latest) > 1 and rng.random() < 0.5 else [results["img"]]
         results.pop("nodata", None)
-        results["img"] = random_crop(rng, image, self.size, zoom)
+        results["img"] = max((self._crop(rng, image) for image in images), key=_detail)
         return results
+
+
+def _detail(image: np.ndarray) -> float:
+    """The fourth power lets one roof outweigh a whole field's grain."""
+    coarse = image[::3, ::3, 0].astype(np.float32)
+    return float(np.square(np.square(np.diff(coarse))).mean())
 
 
 def _jittered(rng: np.random.Generator, colours: np.ndarray, strength: float) -> np.ndarray:

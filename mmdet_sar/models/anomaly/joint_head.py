@@ -52,6 +52,7 @@ class JointAnomalyHead(nn.Module):
     Args:
         dropout: Of the coarse channels, so that no few signs of pasting can decide.
         density_weight: Log odds that each deviation of a cell's log Mahalanobis distance adds to the third.
+        details_doubt: Log odds taken off the second.
     """
 
     takes_image = True
@@ -65,6 +66,7 @@ class JointAnomalyHead(nn.Module):
         channels: int = 64,
         dropout: float = 0.3,
         density_weight: float = 0.75,
+        details_doubt: float = 0,
     ) -> None:
         super().__init__()
         finest, fine, coarse = in_channels
@@ -73,7 +75,7 @@ class JointAnomalyHead(nn.Module):
         near, far = nn.Conv2d(_BRIGHTNESSES, 32, 3, padding=1), nn.Conv2d(32, 32, 3, padding=2, dilation=2)
         self.scatterers = _classifier(_BRIGHTNESSES, 32, near, nn.ReLU(), far)
         self.objects = _classifier(coarse, channels, nn.Dropout2d(dropout), nn.Conv2d(coarse, channels, 1))
-        self.density_weight = density_weight
+        self.density_weight, self.details_doubt = density_weight, details_doubt
         self.register_buffer("centre", torch.zeros(coarse))
         self.register_buffer("whitening", torch.eye(coarse))
         self.register_buffer("usual", torch.tensor([0.0, 1.0]))
@@ -112,5 +114,5 @@ class JointAnomalyHead(nn.Module):
         # An object excites its neighbours too; a stray cell does not.
         objects = neighbour_mean(self.objects(coarse) + self.density_weight * unusual)
         scatterers = F.interpolate(self.scatterers(_brightness(image)), size, mode="bilinear")
-        details = self.details.heat(self._detailed(features), size)
+        details = self.details.heat(self._detailed(features), size) - self.details_doubt
         return torch.maximum(F.interpolate(objects, size, mode="bilinear"), torch.maximum(scatterers, details))
