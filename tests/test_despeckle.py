@@ -180,6 +180,17 @@ def test_water_with_its_noise_subtracted_keeps_its_mean_and_is_no_nodata(clipped
     assert result.std() < noisy.std() / 2
 
 
+def test_a_picture_whose_fades_were_set_to_black_gets_smooth_water_and_sharp_land(rng):
+    clean = np.full((256, 256), 60.0)
+    clean[:, :90], clean[:, 150:154], clean[100:, 190:] = 20, 25, 80
+    picture = (clean * np.sqrt(speckle(rng, clean.shape, 1))).round().clip(0, 255).astype("u1")
+    picture[picture < 26] = 0
+    result = despeckle(picture, looks=1, units="amplitude")
+    assert np.sqrt(np.square(result - clean)[:, 100:].mean()) < 2.8
+    assert result[:, :80].std() < 1.6
+    assert np.square(result).mean() == pytest.approx(np.square(picture, dtype=float).mean(), rel=0.01)
+
+
 def test_many_inputs_go_to_a_folder_in_db_with_a_preview(cli, rng, tmp_path):
     scenes = [
         write_raster(tmp_path / f"{name}.tif", (100 * np.sqrt(speckle(rng, (40, 600), 4))).astype("u2"))

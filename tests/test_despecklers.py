@@ -112,11 +112,15 @@ def test_the_split_is_six_two_two_and_only_test_speckle_repeats(pictures):
         assert np.array_equal(first, second) == repeats
 
 
-@pytest.mark.parametrize("name", ["d2se_cnn_bsd_short", "id_cnn_bsd_short", "despeckle_unet"])
-def test_each_network_learns_through_the_tools(name, pictures, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "bf16"),
+    [("d2se_cnn_bsd_short", False), ("id_cnn_bsd_short", False), ("despeckle_unet", False), ("despeckle_unet", True)],
+)
+def test_each_network_learns_through_the_tools(name, bf16, pictures, tmp_path, monkeypatch):
     monkeypatch.setenv("MMDET_SAR_DATA", str(pictures))
     cfg = load_config(name)
     cfg.model.channels = (12, 12, 12) if "unet" in name else 12
+    cfg.custom_hooks[0].bf16 = bf16
     cfg.train_dataloader.update(batch_size=4, num_workers=0, persistent_workers=False)
     cfg.train_dataloader.dataset.times = 640 // (24 if "unet" in name else 15)
     next(step for step in cfg.train_dataloader.dataset.pipeline if step.type == "RandomBackscatter").size = 32

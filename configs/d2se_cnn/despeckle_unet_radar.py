@@ -4,9 +4,9 @@ _base_ = "despeckle_unet.py"
 load_from = "work_dirs/despeckle_unet/epoch_50.pth"
 
 __photographs = _base_.train_dataloader.dataset
-__cut, __speckle = __photographs.pipeline[2:4]
+__speckle = __photographs.pipeline[3]
 __as_radar = [
-    dict(type="RandomBackscatter", size=96, zoom=(0.7, 1.2), contrast=1.4),
+    dict(type="RandomBackscatter", size=128, zoom=(0.7, 1.2), contrast=1.4),
     dict(__speckle, looks=(1, 4), correlated=0.9, response=(0.45, 0.65, 1.2), points=0.1),
 ]
 
@@ -18,18 +18,16 @@ def __radar(name, part, *steps, **settings):
 
 
 train_dataloader = dict(
-    batch_size=6,
+    batch_size=8,
     num_workers=0,
     persistent_workers=False,
     dataset=dict(
         _delete_=True,
         type="ConcatDataset",
         datasets=[
-            dict(
-                __photographs, times=4, pipeline=[*_base_.read_steps, dict(__cut, size=96), __speckle, _base_.pack_step]
-            ),
-            __radar("marais1", (1024, 0, 7168, 1024), *__as_radar, tile=256, times=10),
-            __radar("lely", (0, 0, 2304, 1024), *__as_radar, tile=256, times=22),
+            dict(__photographs, times=20),
+            __radar("marais1", (1024, 0, 7168, 1024), *__as_radar, tile=256, times=32),
+            __radar("lely", (0, 0, 2304, 1024), *__as_radar, tile=256, times=64),
         ],
     ),
 )
@@ -45,13 +43,13 @@ val_dataloader = dict(
     )
 )
 
-train_cfg = dict(max_epochs=4, val_interval=1)
-optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=2e-4, weight_decay=0))
+train_cfg = dict(max_epochs=8, val_interval=1)
+optim_wrapper = dict(optimizer=dict(type="MuonAdamW", lr=4e-4, weight_decay=0))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=30),
-    dict(type="LinearLR", start_factor=1, end_factor=0.005, end=4, convert_to_iter_based=True),
+    dict(type="LinearLR", start_factor=1, end_factor=0.005, end=8, convert_to_iter_based=True),
 ]
-custom_hooks = [*_base_.custom_hooks, dict(type="ValidateStartHook")]
+custom_hooks = [dict(type="FastCPUTrainingHook"), dict(type="ValidateStartHook")]
 model_card = dict(
     terms="Research only and not commercial, as the Berkeley Segmentation Dataset is. "
     "Contains modified Copernicus Sentinel data."

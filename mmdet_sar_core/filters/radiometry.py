@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import cv2
 import numpy as np
 
@@ -36,10 +38,24 @@ def with_true_mean(estimate: np.ndarray, noisy: np.ndarray, looks: float) -> np.
     return estimate * peak
 
 
-def clipped_depth(intensity: np.ndarray) -> np.float32:
-    """Guess how much was subtracted from (H, W) intensity that was then clipped at 0, as over calm water."""
+def _lift(intensity: np.ndarray) -> np.ndarray:
+    """Guess what (H, W) intensity lost where much of it was set to 0, as over calm water."""
     zero = intensity <= 0
     if zero.mean() < 0.05 or zero.all():
-        return np.float32(0)
-    beside = cv2.dilate(zero.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~zero
-    return np.float32(3 * np.median(intensity[beside]))
+        return np.zeros(zero.shape, np.float32)
+    beside = intensity[cv2.dilate(zero.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~zero]
+    least, usual = beside.min(), np.median(beside)
+    if least < usual / 10:
+        # Values right down to 0 show that noise was subtracted from them all.
+        return np.full(zero.shape, 3 * usual, np.float32)
+    # A gap above 0 shows that only the fades were rounded away.
+    return zero * least * np.random.default_rng(0).random(zero.shape, np.float32)
+
+
+def above_zero(smooth: Callable[[np.ndarray], np.ndarray], intensity: np.ndarray) -> np.ndarray:
+    """Smooth (N, H, W) intensity with its zeros lifted. Beside those, any other pixel would pass for a target."""
+    lifts = [_lift(tile) for tile in intensity]
+    if not any(lift.any() for lift in lifts):
+        return smooth(intensity)
+    added = np.stack([cv2.GaussianBlur(lift, (0, 0), 3) for lift in lifts])
+    return np.maximum(smooth(intensity + np.stack(lifts)) - added, 0)

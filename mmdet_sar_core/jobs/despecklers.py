@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mmdet_sar_core.errors import InputError
-from mmdet_sar_core.filters.radiometry import clipped_depth, with_true_mean
+from mmdet_sar_core.filters.radiometry import above_zero, with_true_mean
 from mmdet_sar_core.filters.speckle import LOG_FILTERS, local_filter, log_filter
 from mmdet_sar_core.predictors.choosing import open_predictor
 from mmdet_sar_core.rasters.holes import around_holes
@@ -45,12 +45,5 @@ class Despeckler:
             return estimates
         return np.stack([with_true_mean(*pair, looks) for pair in zip(estimates, intensity)])
 
-    def _smooth_above_zero(self, intensity: np.ndarray, looks: float) -> np.ndarray:
-        """Speckle multiplies, so beside zeros every other pixel would pass for a target."""
-        depths = np.array([clipped_depth(tile) for tile in intensity])[:, None, None]
-        if not depths.any():
-            return self._smooth(intensity, looks)
-        return np.maximum(self._smooth(intensity + depths, looks) - depths, 0)
-
     def __call__(self, intensity: np.ndarray, looks: float, nodata: np.ndarray | bool = False) -> np.ndarray:
-        return around_holes(partial(self._smooth_above_zero, looks=looks), intensity, nodata)
+        return around_holes(partial(above_zero, partial(self._smooth, looks=looks)), intensity, nodata)

@@ -110,14 +110,19 @@ class D2SECNN(_AmplitudeNetwork):
         self.stages.train(mode and not self.identity_start)
         return self
 
+    def extract_feat(self, x: Tensor) -> tuple[Tensor]:
+        """Run the convolutions, which are all that may train in half precision."""
+        x = self.first(x).relu()
+        for stage in self.stages:
+            x = stage(self.se(x))
+        return (self.last(x),)
+
     def amplitude(self, noisy: Tensor, looks: Tensor) -> Tensor:
         x = F.pixel_unshuffle((noisy - MEAN_AMPLITUDE) / _STD, self.factor)
         if self.with_looks:
             x = torch.cat([x, (2 * looks.rsqrt() - 1).expand_as(x[:, :1])], 1)
-        x = self.first(x.contiguous(memory_format=torch.channels_last)).relu()
-        for stage in self.stages:
-            x = stage(self.se(x))
-        return F.pixel_shuffle(self.last(x), self.factor).float() * _STD + MEAN_AMPLITUDE
+        (x,) = self.extract_feat(x.contiguous(memory_format=torch.channels_last))
+        return F.pixel_shuffle(x, self.factor).float() * _STD + MEAN_AMPLITUDE
 
 
 @MODELS.register_module()

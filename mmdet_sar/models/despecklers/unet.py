@@ -57,6 +57,10 @@ class DespeckleUNet(BaseDespeckler):
         self.last = nn.Conv2d(channels[0], 8, 3, padding=1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def extract_feat(self, x: Tensor) -> tuple[Tensor]:
+        """Run the convolutions, which are all that may train in half precision."""
+        return (self.last(self.body(self.first(x))),)
+
     def estimate(self, intensity: Tensor, looks: Tensor) -> Tensor:
         # The depth of a fade, or of a rounded zero, says little and would swamp its neighbours.
         floor = 2e-3 * F.interpolate(F.avg_pool2d(intensity.sqrt(), 2).square(), scale_factor=2)
@@ -67,7 +71,7 @@ class DespeckleUNet(BaseDespeckler):
         # Averaging is more exact on amplitude than on its logarithm, so the network gets both.
         features = torch.cat([contrast / 2, F.softplus(contrast) - 1, 2 * noise - 1], 1)
         x = F.pixel_unshuffle(features, 2).contiguous(memory_format=torch.channels_last)
-        level, gate = F.pixel_shuffle(self.last(self.body(self.first(x))).float().contiguous(), 2).split(1, 1)
+        level, gate = F.pixel_shuffle(self.extract_feat(x)[0].float().contiguous(), 2).split(1, 1)
         smooth = (background + level.clamp(-_RANGE, _RANGE)).exp()
         return smooth * (3 - 2 * gate).sigmoid() + intensity * (2 * gate - 3).sigmoid()
 
