@@ -36,7 +36,7 @@ Models:
     Config: configs/d2se_cnn/d2se_cnn_any_looks.py
     Weights: mmdet_sar_core/weights/d2se-cnn.safetensors
     Results:
-      - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.71}}
+      - {Task: Despeckling, Dataset: Set12 at one look, Metrics: {PSNR: 25.87}}
   - Name: id-cnn
     In Collection: D2SE-CNN
     Config: configs/d2se_cnn/id_cnn_bsd_short.py

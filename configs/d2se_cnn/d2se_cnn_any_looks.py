@@ -11,7 +11,7 @@ train_dataloader = dict(
     batch_size=6,
     num_workers=0,
     persistent_workers=False,
-    dataset=dict(times=10, pipeline=[*_base_.read_steps, *__varied, _base_.pack_step]),
+    dataset=dict(times=36, pipeline=[*_base_.read_steps, *__varied, _base_.pack_step]),
 )
 val_dataloader = dict(dataset=dict(variance=1 / 4.4))
 
@@ -21,3 +21,4 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=40),
     dict(type="LinearLR", start_factor=1, end_factor=0.005, begin=1, end=8, convert_to_iter_based=True),
 ]
+custom_hooks = [dict(type="FastCPUTrainingHook")]
