@@ -25,6 +25,7 @@ from mmdet_sar.datasets.transforms.scatterers import grain_of
 from mmdet_sar.errors import InputError
 from mmdet_sar.models import GaussianDensityHead, JointAnomalyHead
 from mmdet_sar.models.anomaly.detector import _resampler
+from mmdet_sar.models.anomaly.local_head import neighbour_mean
 from mmdet_sar.running.models import save_model
 from mmdet_sar_core.filters.tails import Alarms, Tail
 from mmdet_sar_core.jobs.anomaly_labels import auroc
@@ -335,3 +336,9 @@ def test_an_exported_model_scores_as_its_weights_do(model, rng, tmp_path):
     draw_car(rng, picture, np.array([60.0, 50]), 30)
     ((exported,), (trained,)) = (score(picture, each) for each in (tmp_path / "a.onnx", model))
     assert exported == {**trained, "score": pytest.approx(trained["score"], abs=1e-3)}
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 9, 14), (1, 1, 1, 1), (3, 1, 2, 5)])
+def test_the_mean_of_neighbours_agrees_with_pooling(shape):
+    cells = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(neighbour_mean(cells), F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False))

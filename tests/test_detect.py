@@ -26,7 +26,7 @@ from rasterio.warp import transform, transform_geom
 from torchvision.ops import box_iou
 
 from mmdet_sar import apis
-from mmdet_sar.running.devices import in_precision
+from mmdet_sar.running.devices import for_inference, in_precision
 from mmdet_sar_core.boxes.outlines import turned_box, upright_corners
 from mmdet_sar_core.errors import InputError
 from mmdet_sar_core.geo.georeference import Georeference
@@ -466,3 +466,29 @@ def test_a_folder_counts_each_ship_once_whatever_else_lies_in_it(batch, tmp_path
     with pytest.raises(apis.BatchError, match="not UTF-8"):
         detect(batch, tmp_path / "a.gpkg")
     assert pyogrio.read_info(tmp_path / "a.gpkg")["features"] == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "folded"),
+    [
+        ({"depth": 18}, True),
+        ({"depth": 50, "deep_stem": True, "avg_down": True}, True),
+        ({"depth": 18, "conv_cfg": {"type": "ConvWS"}}, False),
+    ],
+)
+def test_a_resnet_made_ready_for_inference_gives_the_same_features(options, folded):
+    def norms():
+        return [module for module in backbone.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+
+    torch.manual_seed(0)
+    backbone = MODELS.build({"type": "ResNet", "base_channels": 8, **options})
+    backbone.eval()
+    for norm in norms():
+        norm.running_mean.normal_(0, 0.1)
+        norm.running_var.uniform_(0.5, 2)
+    image = torch.randn(1, 3, 64, 64)
+    expected = backbone(image)
+    for_inference(torch.nn.Sequential(backbone), torch.device("cpu"))
+    assert bool(norms()) != folded
+    for ours, theirs in zip(backbone(image), expected):
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-4 * theirs.abs().max().item())

@@ -16,7 +16,7 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from mmdet_sar.ops.depthwise import is_strided_depthwise, strided_depthwise
-from mmdet_sar.running.devices import cpu_has_bf16, in_precision
+from mmdet_sar.running.devices import cpu_has_bf16, in_precision, to_channels_last
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -55,7 +55,7 @@ class FastCPUTrainingHook(Hook):
     def before_test(self, runner: Runner) -> None:
         if get_device() == "cpu":
             keep_freed_memory()
-            runner.model.to(memory_format=torch.channels_last)
+            to_channels_last(runner.model)
 
     def before_train(self, runner: Runner) -> None:
         if get_device() != "cpu":

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import torch
 from mmcv.cnn import ConvModule, fuse_conv_bn
+from mmdet.models.backbones import ResNet
 from mmengine.device import get_device
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -29,9 +30,10 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
 
 
 def _fold_batch_norm(model: nn.Module) -> None:
-    """mmcv's own function guesses from the order of layers, and is wrong for shared ones, so it gets only ours."""
+    """mmcv's own function guesses from the order of layers, and is wrong for shared ones, so it gets only ResNets."""
     for module in list(model.modules()):
-        if isinstance(module, ShortResNet):
+        plain = type(module) is ResNet and not (module.conv_cfg or module.dcn or module.plugins)
+        if plain or isinstance(module, ShortResNet):
             fuse_conv_bn(module)
         elif (
             isinstance(module, ConvModule)
@@ -43,15 +45,19 @@ def _fold_batch_norm(model: nn.Module) -> None:
             setattr(module, module.norm_name, nn.Identity())
 
 
+def to_channels_last(model: nn.Module) -> None:
+    for module in model.modules():
+        # Only torch's own layers. Deformable and weight-standardised ones want their weights as they are.
+        if type(module) in (nn.Conv2d, nn.ConvTranspose2d):
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def for_inference(model: Any, device: torch.device) -> Any:
     """Change ``model`` in place; it can no longer be trained or saved."""
     model.eval().requires_grad_(False)
     _fold_batch_norm(model)
     model.to(device)
-    for module in model.modules():
-        # Not deformable layers, whose compiled kernels want their weights as they are.
-        if isinstance(module, (nn.Conv2d, nn.ConvTranspose2d)):
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    to_channels_last(model)
     # Its ReLU6 bounds every layer's input. Others might overflow float16, as DF-RCNN's response norm does.
     if device.type == "cuda" and type(getattr(model, "backbone", None)) is SARMobileNetV2:
         model.backbone.forward = partial(in_precision, "cuda", torch.float16, model.backbone.forward)

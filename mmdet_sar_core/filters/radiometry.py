@@ -54,7 +54,7 @@ def _lift(intensity: np.ndarray) -> np.ndarray:
 
 def above_zero(smooth: Callable[[np.ndarray], np.ndarray], intensity: np.ndarray) -> np.ndarray:
     """Smooth (N, H, W) intensity with its zeros lifted. Beside those, any other pixel would pass for a target."""
-    lifts = [_lift(tile) for tile in intensity]
+    lifts = [] if intensity.all() else [_lift(tile) for tile in intensity]
     if not any(lift.any() for lift in lifts):
         return smooth(intensity)
     added = np.stack([cv2.GaussianBlur(lift, (0, 0), 3) for lift in lifts])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -13,15 +15,22 @@ def local_filter(intensity: np.ndarray, looks: float, method: str = "lee", windo
     # Not OpenCV's box filter: its running sums carry a bright target's rounding into the dark beyond.
     kernel, peak = np.full(window, 1 / window, np.float32), max(float(intensity.max()), 1e-30)
     values = intensity * np.float32(1e6 / peak)
-    mean, weight = (
-        cv2.sepFilter2D(x, -1, kernel, kernel, borderType=cv2.BORDER_REFLECT) for x in (values, values * values)
-    )
+    smooth = partial(cv2.sepFilter2D, ddepth=-1, kernelX=kernel, kernelY=kernel, borderType=cv2.BORDER_REFLECT)
+    mean: np.ndarray = smooth(values)
+    weight: np.ndarray = smooth(values * values)
+    # In place, since fresh memory costs more than the arithmetic.
     squared = mean * mean
-    weight = weight - squared
-    weight = 1 - squared / np.maximum(weight * np.float32(looks), squared + np.float32(1e-37))
+    weight -= squared
+    weight *= np.float32(looks)
+    np.maximum(weight, squared + np.float32(1e-37), out=weight)
+    np.subtract(1, np.divide(squared, weight, out=weight), out=weight)
     if method == "kuan":
         weight /= np.float32(1 + 1 / looks)
-    return (mean + weight * (values - mean)) * np.float32(peak / 1e6)
+    values -= mean
+    values *= weight
+    values += mean
+    values *= np.float32(peak / 1e6)
+    return values
 
 
 def _wavelet(logs: np.ndarray, sigma: float) -> np.ndarray:

@@ -30,6 +30,7 @@ from mmdet_sar_core.predictors.manifest import Manifest
 from mmdet_sar_core.rasters.bands import Bands
 from mmdet_sar_core.rasters.outputs import raster_output
 from mmdet_sar_core.rasters.raster import Raster
+from mmdet_sar_core.rasters.scaling import EIGHT_BITS
 from mmdet_sar_core.tiling.blending import blend
 from mmdet_sar_core.tiling.engine import Progress, run_scenes
 from mmdet_sar_core.tiling.heat import heat_grid, heat_of_tiles, valid_pixels
@@ -46,7 +47,9 @@ class _ScoringJob:
         nodata = np.asarray(block.mask.all(0))
         if nodata.all():
             return None
-        return self.predictor.scaled(self.raster.as_amplitude(block), self.raster.levels, self.raster), nodata
+        amplitude = self.raster.as_amplitude(block)
+        as_it_is = amplitude.dtype == np.uint8 and self.manifest.scaling == "optical"
+        return self.predictor.scaled(amplitude, EIGHT_BITS if as_it_is else self.raster.levels, self.raster), nodata
 
     def gather(self, results: Iterator[tuple[Window, np.ndarray | None]]) -> tuple[float, float]:
         """Return the image's score, and the threshold for its size."""

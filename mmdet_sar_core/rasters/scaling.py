@@ -58,6 +58,10 @@ class SceneLevels:
         return levels if fits else None
 
 
+EIGHT_BITS = SceneLevels([255.0], [255.0], [255.0])
+"""Stands in for the levels of an 8-bit picture, which optical scaling takes as it is, and saves measuring them."""
+
+
 def compress(relative: np.ndarray) -> np.ndarray:
     """Map amplitude over the scene's level to 0..255: linear in the dark, logarithmic above."""
     # numpy's log1p and expm1 are several times slower on most CPUs.

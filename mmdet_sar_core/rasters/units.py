@@ -43,4 +43,7 @@ def from_intensity(intensity: np.ndarray, units: str) -> np.ndarray:
     if units == "db":
         # What is left after noise subtraction may have no logarithm.
         return 10 * np.log10(np.where(intensity <= 0, np.float32(10 ** (UNDER_THE_NOISE_DB / 10)), intensity))
-    return np.sqrt(np.maximum(intensity, 0)) if units == "amplitude" else intensity
+    if units != "amplitude":
+        return intensity
+    positive = np.maximum(intensity, 0)
+    return np.sqrt(positive, out=positive)

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from typing import Sequence
 
+import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 
+def _neighbour_sum(cells: Tensor) -> Tensor:
+    padded = F.pad(cells, (1, 1, 1, 1))
+    rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
+    return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
+
+
 def neighbour_mean(cells: Tensor) -> Tensor:
-    return F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+    """Average 3×3 cells, of those that there are. On one channel ``avg_pool2d`` is several times slower."""
+    return _neighbour_sum(cells) / _neighbour_sum(torch.ones_like(cells[:1]))
 
 
 def cell_losses(logits: Tensor, wanted: Tensor, pasted: Tensor, strictness: float = 1) -> list[Tensor]:
