@@ -342,3 +342,15 @@ def test_an_exported_model_scores_as_its_weights_do(model, rng, tmp_path):
 def test_the_mean_of_neighbours_agrees_with_pooling(shape):
     cells = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(neighbour_mean(cells), F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False))
+
+
+@pytest.mark.parametrize(("stored", "doubt"), [(True, 2), (False, 0)])
+def test_the_doubt_comes_from_the_weights_whatever_the_config_says(stored, doubt, tmp_path):
+    cfg = apis.load_config("paste_local_tiny")
+    cfg.model.head.details_doubt = 2
+    state = MODELS.build(cfg.model).state_dict()
+    if not stored:
+        del state["head.details_doubt"]
+    torch.save({"state_dict": state}, tmp_path / "weights.pth")
+    cfg.model.head.details_doubt = 1
+    assert apis.load_model(tmp_path / "weights.pth", cfg).head.details_doubt == doubt

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -52,13 +52,14 @@ class JointAnomalyHead(nn.Module):
     Args:
         dropout: Of the coarse channels, so that no few signs of pasting can decide.
         density_weight: Log odds that each deviation of a cell's log Mahalanobis distance adds to the third.
-        details_doubt: Log odds taken off the second.
+        details_doubt: Log odds taken off the second. It is saved with the weights, as the threshold depends on it.
     """
 
     takes_image = True
     centre: Tensor
     whitening: Tensor
     usual: Tensor
+    details_doubt: Tensor
 
     def __init__(
         self,
@@ -75,10 +76,15 @@ class JointAnomalyHead(nn.Module):
         near, far = nn.Conv2d(_BRIGHTNESSES, 32, 3, padding=1), nn.Conv2d(32, 32, 3, padding=2, dilation=2)
         self.scatterers = _classifier(_BRIGHTNESSES, 32, near, nn.ReLU(), far)
         self.objects = _classifier(coarse, channels, nn.Dropout2d(dropout), nn.Conv2d(coarse, channels, 1))
-        self.density_weight, self.details_doubt = density_weight, details_doubt
+        self.density_weight = density_weight
+        self.register_buffer("details_doubt", torch.tensor(float(details_doubt)))
         self.register_buffer("centre", torch.zeros(coarse))
         self.register_buffer("whitening", torch.eye(coarse))
         self.register_buffer("usual", torch.tensor([0.0, 1.0]))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        state_dict.setdefault(prefix + "details_doubt", torch.zeros(()))
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _detailed(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         _, finest, fine, coarse = features
